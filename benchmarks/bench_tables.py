@@ -106,6 +106,7 @@ def stream(is_ours: bool, n: int) -> Call:
         )
         for batch in batches:
             estimator.partial_fit(batch)
+        estimator.predict(batches[-1])  # no work may be left for later
 
     return call
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 # nbdev writes the version above the docstring, where Python misses it.
 __doc__ = "Bayesian nonparametrics: a textbook that is also a library."
 
-# %% ../nbs/library/names.ipynb #18f81a62
+# %% ../nbs/library/names.ipynb #2d0c509d
 if TYPE_CHECKING:
     from npbook import datasets as datasets
     from npbook import plot as plot
@@ -42,8 +42,8 @@ if TYPE_CHECKING:
     from npbook.estimator.description import Description
     from npbook.estimator.dp_mixture import DPMixture as DPMixture
     from npbook.estimator.schema import Schema
-    from npbook.estimator.sketch import Sketch
-    from npbook.estimator.streams import Stream
+    from npbook.estimator.sketch import Guide, Sketch
+    from npbook.estimator.streams import Memory, Stream
     from npbook.estimator.table_family import TableFamily
     from npbook.exact.convexity import is_convex as is_convex
     from npbook.exact.limit_functional import (

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['DPMixture']
 
-# %% ../../nbs/library/estimator/dp_mixture.ipynb #34d0a6b0
+# %% ../../nbs/library/estimator/dp_mixture.ipynb #66b889e5
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import (
@@ -40,18 +40,36 @@ from npbook.estimator.filling import draw_rows, expected_values
 from npbook.estimator.fitting import Fit, Settings, fit_table, schema_of
 from npbook.estimator.lazy import LazyPass, ask_lazily, is_lazy
 from npbook.estimator.passes import fit_in_passes, one_chunk
-from npbook.estimator.rows import read_rows
+from npbook.estimator.rows import read_rows, take
 from npbook.estimator.schema import Schema
 from npbook.estimator.sketch import Guide, Sketch
-from npbook.estimator.streams import Stream, begin, extend
+from npbook.estimator.streams import Memory, Stream
 from npbook.model.mixture import MAX_ARRAY_ENTRIES, Mixture
 from npbook.priors.crp import CRP
 
-# %% ../../nbs/library/estimator/dp_mixture.ipynb #14f2d187
+# %% ../../nbs/library/estimator/dp_mixture.ipynb #af4ab544
 def _generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**31))
     return np.random.default_rng(random_state)
+
+
+# The attributes that come with the components, and those that take a pass
+# over the rows.
+_OF_FIT = "schema_", "components_", "model_", "n_clusters_", "labels_"
+_OF_ROWS = "weights_", "means_", "covariances_", "description_"
+
+
+def _of_fit(guide: Guide, family: Any, labels: Any) -> State:
+    schema, found = guide.schema, guide.components
+    model = Mixture(CRP(found.alpha), family, column_names=schema.names)
+    count = len({*found.clusters.tolist()} - {-1})
+    values = schema, found, model, count, labels
+    return dict(zip(_OF_FIT, values, strict=True))
+
+
+def _of_rows(fit: Fit) -> State:
+    return {name: getattr(fit, name[:-1]) for name in _OF_ROWS}
 
 
 class DPMixture(
@@ -97,7 +115,10 @@ class DPMixture(
     components_: Components
     description_: Description
     n_clusters_: int
+    labels_: Any
     weights_: Array
+    means_: Array
+    covariances_: Array
     model_: Mixture
     _stream: Stream | None = None
 
@@ -124,23 +145,41 @@ class DPMixture(
         with progress_bar("Fitting", show=self.progress) as bar:
             yield Settings(alpha, grouped, self.kinds, rng, bar.update)
 
-    def _adopt(self, fit: Fit, labels: Any, stream: Stream | None) -> Self:
-        # Work on a copy, so that a refusal leaves an earlier fit whole.
-        new, schema = copy(self), fit.schema
-        new.__dict__.pop("feature_names_in_", None)
+    def _emptied(self, schema: Schema, stream: Stream | None) -> Self:
+        """A copy to work on, so that a refusal leaves a fit whole."""
+        new = copy(self)
+        for name in ("feature_names_in_", *_OF_ROWS, *_OF_FIT):
+            new.__dict__.pop(name, None)
         if all(isinstance(key, str) for key in schema.keys):
             new.feature_names_in_ = np.array(schema.keys, dtype=object)
-        new.n_features_in_, new.schema_ = len(schema.columns), schema
-        new.components_, new.labels_ = fit.components, labels
-        new.model_ = Mixture(
-            CRP(self.alpha), fit.family, column_names=schema.names
+        new.n_features_in_, new._stream = len(schema.columns), stream
+        return new
+
+    def _catch_up(self, stream: Stream) -> Stream:
+        """Take in the rows that wait, and set what follows from that."""
+        if stream.waiting is None:
+            return stream
+        with progress_bar("Fitting", show=self.progress) as bar:
+            done = stream.taken_in(bar.update, asked=True)
+        assert done.memory is not None
+        rows = take(stream.waiting.rows, np.arange(-stream.last, 0))
+        guide, family = done.memory.guide, done.memory.family
+        # In one step, in case of an interrupt or of another thread.
+        self.__dict__.update(
+            _of_fit(guide, family, guide.predict(rows)), _stream=done
         )
-        new.n_clusters_ = len({*fit.components.clusters.tolist()} - {-1})
-        new.weights_, new.description_ = fit.weights, fit.description
-        new.means_, new.covariances_ = fit.means, fit.covariances
-        new._stream = stream
-        self.__dict__ = new.__dict__
-        return self
+        return done
+
+    if not TYPE_CHECKING:  # or a checker would accept any attribute
+
+        def __getattr__(self, name):
+            """A stream's attributes are found when first asked for."""
+            if name not in _OF_FIT + _OF_ROWS or self._stream is None:
+                return object.__getattribute__(self, name)
+            memory = self._catch_up(self._stream).memory
+            if name in _OF_ROWS:
+                self.__dict__.update(_of_rows(memory.summary()))
+            return vars(self)[name]
 
     def fit(
         self, X: Any, y: object = None, sample_weight: Any = None
@@ -166,15 +205,24 @@ class DPMixture(
                 fit = fit_in_passes(
                     one_chunk(rows, weights), room, settings
                 )
-                labels = _labels(fit.schema, fit.components, rows)
-        return self._adopt(fit, labels, None)
+                labels = Guide(fit.schema, fit.components).predict(rows)
+        new, guide = (
+            self._emptied(fit.schema, None),
+            Guide(fit.schema, fit.components),
+        )
+        new.__dict__.update(
+            _of_fit(guide, fit.family, labels) | _of_rows(fit)
+        )
+        self.__dict__ = new.__dict__
+        return self
 
     def partial_fit(
         self, X: Any, y: object = None, sample_weight: Any = None
     ) -> Self:
         """Add the batch X to all that has been fitted; y is ignored.
 
-        The estimator keeps a sample of at most about 20,000 rows.
+        The batch is checked at once, and fitted when an answer is first
+        needed. The estimator keeps at most about 40,000 rows.
         `labels_` are those of this batch. A cluster keeps its label. If
         two merge, one label is vacant until a new cluster takes it, and
         `n_clusters_` does not count it. Arrays still run to the highest
@@ -186,25 +234,33 @@ class DPMixture(
                 "partial_fit takes a batch in memory. Give a Dask table "
                 "to fit."
             )
-        is_first = not hasattr(self, "schema_")
-        rows = read_rows(X if is_first else self._aligned(X), self.kinds)
-        weights = as_sample_weight(sample_weight, rows.n_rows, not is_first)
+        stream = self._stream
+        known = stream.schema if stream else getattr(self, "schema_", None)
+        rows = read_rows(
+            self._aligned(X, known) if known else X, self.kinds
+        )
+        weights = as_sample_weight(sample_weight, rows.n_rows, bool(known))
         if not weights.any():
-            self.labels_ = _labels(self.schema_, self.components_, rows)
+            self.labels_ = Guide(self.schema_, self.components_).predict(
+                rows
+            )
             return self
         with self._settings() as settings:
-            if is_first:
-                stream, fit = begin(rows, weights, settings)
-            else:
-                guide = Guide(self.schema_, self.components_)
-                stream = self._stream or Stream.imagined(
-                    guide, settings.rng
-                )
-                family, batch = self.model_.family, Sketch.of(rows, weights)
-                stream, fit = extend(stream, guide, family, batch, settings)
-        return self._adopt(
-            fit, _labels(fit.schema, fit.components, rows), stream
-        )
+            stream = stream or self._new_stream(settings.rng)
+            stream = stream.added(Sketch.of(rows, weights), settings)
+        assert stream.schema is not None
+        new = self._emptied(stream.schema, stream)
+        if rows.n_rows > MOST_SEARCHED:  # too many to keep
+            new._catch_up(stream)
+        self.__dict__ = new.__dict__
+        return self
+
+    def _new_stream(self, rng: np.random.Generator) -> Stream:
+        memory = None
+        if hasattr(self, "schema_"):
+            guide = Guide(self.schema_, self.components_)
+            memory = Memory.imagined(guide, self.model_.family, rng)
+        return Stream(int(rng.integers(2**63)), memory)
 
     def _check_names(self, X: Any) -> None:
         check_is_fitted(self)
@@ -212,12 +268,12 @@ class DPMixture(
             header = X._meta if is_lazy(X) else X
             validate_data(self, header, reset=False, skip_check_array=True)
 
-    def _aligned(self, X: Any) -> Sheet:
+    def _aligned(self, X: Any, schema: Schema) -> Sheet:
         """The table, with the order and the names of the fitted columns."""
         self._check_names(X)
         sheet = as_sheet(X)
-        series = [sheet.series[j] for j in self.schema_.places(sheet)]
-        return replace(sheet, columns=self.schema_.names, series=series)
+        series = [sheet.series[j] for j in schema.places(sheet)]
+        return replace(sheet, columns=schema.names, series=series)
 
     def _values(self, X: Any) -> Array:
         self._check_names(X)
@@ -320,8 +376,3 @@ class DPMixture(
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _labels(schema: Schema, components: Components, rows: Sheet) -> Labels:
-    """Labels even for rows that had no weight, and so no say in kinds."""
-    return components.predict(Guide(schema, components).read(rows)[0])

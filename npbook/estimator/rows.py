@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['read_rows', 'take', 'stack']
 
-# %% ../../nbs/library/estimator/rows.ipynb #18491ec4
+# %% ../../nbs/library/estimator/rows.ipynb #4096a04f
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from npbook.estimator.cells import (
 )
 from npbook.estimator.columns import check_finite
 
-# %% ../../nbs/library/estimator/rows.ipynb #ee5af8e5
+# %% ../../nbs/library/estimator/rows.ipynb #8a6679af
 def read_rows(table: Any, kinds: Mapping[Any, str] | None) -> Sheet:
     """A sheet of cells. The columns that `kinds` ignores are not read."""
     sheet = as_sheet(table)
@@ -47,9 +48,9 @@ def _taken(cells: Cells, rows: Labels) -> Cells:
     if cells.words is None:
         return replace(cells, values=values)
     # Drop the other rows' words, or identifiers would pile up.
-    used = np.unique(values[values >= 0])
-    codes = np.where(values < 0, -1, used.searchsorted(values))
-    words = [cells.words[i] for i in used.tolist()]
+    used = replace(cells, values=values).repeats() > 0
+    codes = np.append(used.cumsum() - 1, -1)[values]
+    words = [cells.words[i] for i in np.flatnonzero(used).tolist()]
     return replace(cells, values=codes, words=words)
 
 
@@ -58,15 +59,19 @@ def take(sheet: Sheet, rows: Labels) -> Sheet:
     columns = [_taken(cells, rows) for cells in sheet.series]
     return replace(sheet, series=columns, n_rows=len(rows))
 
-# %% ../../nbs/library/estimator/rows.ipynb #b2f080f1
+# %% ../../nbs/library/estimator/rows.ipynb #4ec71af2
 def _stacked(parts: Sequence[Cells]) -> Cells:
     types = {x.values.dtype.kind if x.words is None else "O" for x in parts}
     if types <= set("iuf") or len(types) == 1 and types != {"O"}:
         values = np.concatenate([x.values for x in parts])
         return replace(parts[0], values=values)
-    worded = (x.as_words() for x in parts)
-    entries = np.concatenate([x.spread(x.words, object) for x in worded])
-    cells = read_column(parts[0].name, entries)
+    # Only the distinct words are read again, with a gap before each part's.
+    worded = [x.as_words() for x in parts]
+    words = [[None, *(x.words or ())] for x in worded]
+    starts = np.cumsum([1, *map(len, words[:-1])])
+    codes = [x.values + at for x, at in zip(worded, starts, strict=True)]
+    cells = read_column(parts[0].name, [*chain(*words)])
+    cells = _taken(cells, np.concatenate(codes))
     if any(x.declared for x in parts):
         return replace(cells.as_words(), declared=True)
     return replace(cells, zone=max(x.zone or "" for x in parts) or None)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Totals', 'with_totals']
 
-# %% ../../nbs/library/estimator/totals.ipynb #9c0fb482
+# %% ../../nbs/library/estimator/totals.ipynb #d6e97c2e
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -23,7 +23,7 @@ from npbook.estimator.components import Components
 from npbook.estimator.contrasts import ratio
 from npbook.estimator.description import describe
 from npbook.estimator.fitting import Fit, memberships, renumbered
-from npbook.estimator.sketch import Guide, Sketch
+from npbook.estimator.sketch import Guide, Sketch, read_leniently
 from npbook.families.expectations import Statistics
 from npbook.variational.ascent import State, Task, share_and_tally
 
@@ -52,7 +52,7 @@ def _memberships(
     shape = len(labels), alone.shape[1]
     return labels, sparse.csc_array((shares, (rows, clusters)), shape)
 
-# %% ../../nbs/library/estimator/totals.ipynb #9119d3e1
+# %% ../../nbs/library/estimator/totals.ipynb #c382ab70
 # Arrays of this many numbers stay in the processor's cache.
 _CACHED = 8000
 
@@ -101,7 +101,8 @@ class Totals(NamedTuple):
         rng: Generator,
     ) -> "Totals":
         """The totals of a chunk."""
-        found, (values, _) = guide.components, guide.read(rows)
+        found = guide.components
+        values, _ = read_leniently(guide.schema, rows)
         family, box = found.predictive.family, found.background
         points = found.coding.encode(values, fitting=True)
         weights = weights / unit

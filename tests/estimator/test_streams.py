@@ -1,6 +1,7 @@
 """partial_fit."""
 
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,28 +13,33 @@ import npbook as npb
 from npbook.estimator import streams
 
 
-def streamed(table, size, estimator=None):
+def streamed(table, size, estimator=None, watched=False):
     estimator = estimator or npb.DPMixture(random_state=0)
     for at in range(0, len(table), size):
         estimator.partial_fit(table[at : at + size])
+        assert not watched or estimator.n_clusters_
     return estimator
 
 
 @pytest.mark.parametrize(
-    ("n", "size", "order"),
+    ("n", "size", "order", "watched"),
     [
-        (200, 1, "shuffled"),
-        (3000, 100, "cluster"),
-        (60_000, 2000, "shuffled"),
-        (60_000, 7000, "cluster"),
-        (60_000, 7000, "column"),
+        (200, 1, "shuffled", False),
+        (200, 1, "shuffled", True),
+        (3000, 100, "cluster", False),
+        (3000, 100, "cluster", True),
+        (60_000, 2000, "shuffled", False),
+        (60_000, 2000, "shuffled", True),
+        (60_000, 7000, "cluster", False),
+        (60_000, 7000, "column", False),
     ],
 )
 @pytest.mark.parametrize("seed", SEEDS)
-def test_any_order_gives_the_clusters_of_fit(n, size, order, seed):
+def test_any_order_gives_the_clusters_of_fit(n, size, order, watched, seed):
     X, truth = blobs(n, seed)
     keys = {"shuffled": np.arange(n), "cluster": truth, "column": X[:, 0]}
-    stream = streamed(X[keys[order].argsort(kind="stable")], size)
+    rows = X[keys[order].argsort(kind="stable")]
+    stream = streamed(rows, size, watched=watched)
     whole = npb.DPMixture(random_state=0).fit(X)
     assert ari(stream.predict(X), whole.labels_) > 0.98
     assert stream.describe().sizes.sum() == pytest.approx(n, rel=0.05)
@@ -154,7 +160,7 @@ def test_partial_fit_continues_a_fit_and_fit_starts_again(seed):
 
 def test_a_stored_stream_resumes_exactly(tmp_path):
     frame, _ = mixed(30_000, 0)
-    stream = streamed(frame[:21_000], 21_000, npb.DPMixture())
+    stream = streamed(frame[:21_000], 3000, npb.DPMixture())
     (tmp_path / "stream").write_bytes(pickle.dumps(stream))
     resumed = streamed(frame[21_000:], 3000, npb.load(tmp_path / "stream"))
     streamed(frame[21_000:], 3000, stream)
@@ -178,10 +184,57 @@ def test_a_refused_or_interrupted_batch_changes_nothing(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(streams, "summarised", interrupt)
+    monkeypatch.setattr(streams, "_tally", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        stream.partial_fit(rest)
+        stream.predict(rest)
+    with pytest.raises(KeyboardInterrupt):
+        stream.partial_fit(
+            rest.sample(20_000, replace=True, random_state=0)
+        )
     assert pickle.dumps(stream) == before
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kinds"),
+    [
+        ([1.5, 2.5, 0.1], [1e200, -3e200, 4e200], None),
+        (["$1.5", "$2.5", "$3.1"], ["€1.2", "€2.2", "€0.3"], None),
+        ([None] * 3, [1e-200, 3e-200, 4e-200], None),
+        ([1, 2, 3], [1, -2, 3], {"a": "count"}),
+    ],
+)
+def test_a_batch_that_no_fit_would_accept_never_waits(first, second, kinds):
+    stream, b = npb.DPMixture(kinds=kinds), [0.1, 0.5, 0.7]
+    with pytest.raises(ValueError):
+        stream.fit({"a": first + second, "b": b + b})
+    stream.partial_fit({"a": first, "b": b})
+    with pytest.raises(ValueError):
+        stream.partial_fit({"a": second, "b": b})
+    assert stream.describe().sizes.sum() == 3
+
+
+def test_batches_that_wait_are_one_batch_and_one_search(monkeypatch):
+    frame, _ = mixed(900, 0)
+    whole = streamed(frame, 900).predict_proba(frame)
+    search = Mock(wraps=streams.fit_sketch)
+    monkeypatch.setattr(streams, "fit_sketch", search)
+    stream = streamed(frame, 30).set_params(alpha=50, clusters="components")
+    assert np.array_equal(stream.predict_proba(frame), whole)
+    assert np.array_equal(stream.labels_, whole[-30:].argmax(axis=1))
+    assert search.call_count == 1
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_rows_that_wait_are_few_and_lose_no_rare_cluster(seed):
+    X, truth = blobs(150_000, seed)
+    X[50_000:50_030] = np.random.default_rng(seed).normal(40, 1, (30, 3))
+    truth[50_000:50_030] = 4
+    stream = streamed(X, 5000)
+    # The columns, a weight and a number of copies, of 8 bytes each.
+    assert len(pickle.dumps(stream)) < 41_000 * (X.shape[1] + 2) * 8
+    labels = stream.predict(X)
+    assert ari(labels, truth) > 0.98
+    assert np.array_equal(labels == labels[50_000], truth == 4)
 
 
 def test_a_stream_keeps_no_view_of_a_batch():
