@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Statistics', 'PairScore', 'Pairs', 'all_pairs', 'records', 'Expectations', 'Learnable']
 
-# %% ../../nbs/library/families/expectations.ipynb #2fd03069
+# %% ../../nbs/library/families/expectations.ipynb #3319155e
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Self, TypeAlias
+from functools import lru_cache
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from npbook._support.checks import Array, Labels
 from npbook.families.interface import Family
 
-# %% ../../nbs/library/families/expectations.ipynb #6382376f
+# %% ../../nbs/library/families/expectations.ipynb #a108a0e8
 class Pairs(NamedTuple):
     """Pair p joins the point `rows[p]` to `components[p]`."""
 
@@ -25,10 +26,7 @@ class Pairs(NamedTuple):
 
 def all_pairs(num_rows: int, num_components: int) -> Pairs:
     """Every point with every component, point by point."""
-    return Pairs(
-        np.repeat(np.arange(num_rows), num_components),
-        np.tile(np.arange(num_components), num_rows),
-    )
+    return Pairs(*np.indices((num_rows, num_components)).reshape(2, -1))
 
 
 #: A structured array: a record for each component, with a field "size".
@@ -37,10 +35,21 @@ Statistics: TypeAlias = NDArray[np.void]
 PairScore: TypeAlias = Callable[[Array, Pairs], Array]
 
 
-def records(**fields: Array) -> Statistics:
+@lru_cache
+def _record_type(
+    *fields: tuple[str, Any, tuple[int, ...]],
+) -> np.dtype[Any]:
+    return np.dtype(list(fields))
+
+
+def records(**fields: NDArray[Any]) -> Statistics:
     """Statistics from arrays whose first axis is the component."""
-    dtype = [(name, float, x.shape[1:]) for name, x in fields.items()]
-    statistics = np.empty(len(fields["size"]), dtype)
+    # A field holds floats, or the records of a part.
+    layout = [
+        (name, x.dtype if x.dtype.names else float, x.shape[1:])
+        for name, x in fields.items()
+    ]
+    statistics = np.empty(len(fields["size"]), _record_type(*layout))
     for name, values in fields.items():
         statistics[name] = values
     return statistics

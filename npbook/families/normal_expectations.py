@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Normals', 'IndependentNormals', 'CorrelatedNormals', 'normals_for']
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #7e64ae11
+# %% ../../nbs/library/families/normal_expectations.ipynb #ccbc34d5
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import digamma, gammaln
+from scipy.special import gammaln
 
 from npbook._support.checks import Array, Labels
 from npbook.families.expectations import (
@@ -31,28 +32,24 @@ from npbook.families.moments import (
     fill_gaps,
     full_scatters,
     inverse_roots,
+    standardised,
+)
+from npbook.families.normal_posteriors import (
+    Base,
+    Posteriors,
+    expected,
+    log_marginals,
+    posteriors,
 )
 from npbook.families.parameters import square
 from npbook.families.shape_prior import (
     Moments,
     ShapePrior,
     learn_prior,
-    log_gamma_ratio,
     remoteness,
 )
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #430e1cb1
-class _Posterior(NamedTuple):
-    """Each component's parameters, for each of its groups of columns."""
-
-    kappa: Array
-    df: Array
-    centres: Array
-    #: The inverse root and the log determinant of the scale.
-    roots: Array
-    log_dets: Array
-
-
+# %% ../../nbs/library/families/normal_expectations.ipynb #415c705b
 @dataclass(frozen=True, eq=False)
 class Normals(ABC):
     """Normal components, each with a mean and a shape of its own."""
@@ -110,58 +107,40 @@ class Normals(ABC):
     ) -> Array:
         if not self.long_tailed:
             return np.zeros(len(means))
-        return remoteness(counts, means - self.mean, squares, self.prior)
-
-    def _posterior(self, statistics: Statistics) -> _Posterior:
-        kappa, df, scale, _ = self.prior
-        counts, offsets, scatters, _ = moments = self._moments(statistics)
-        kappas = moments.kappas(kappa) + counts
-        shifts = offsets * (counts / kappas)[..., None]
-        return _Posterior(
-            kappas,
-            df + counts,
-            self.mean + shifts.reshape(len(counts), -1),
-            *inverse_roots(scale + scatters, moments.pulls(kappa)),
+        kappa, df, _, _ = self.prior
+        return remoteness(
+            counts, means - self.mean, self._diagonal + squares, kappa, df
         )
+
+    def _posterior(self, statistics: Statistics) -> Posteriors:
+        return posteriors(self._moments(statistics), self._base, self.mean)
 
     def log_marginals(self, statistics: Statistics) -> Array:
-        kappa, df, scale, _ = self.prior
-        post, moments = (
-            self._posterior(statistics),
-            self._moments(statistics),
-        )
-        p, counts = scale.shape[-1], moments.counts
-        terms = log_gamma_ratio(df, counts, p) - counts * p / 2 * np.log(
-            np.pi
-        )
-        terms += (df * self._log_det - post.df * post.log_dets) / 2
-        terms += p / 2 * np.log(moments.kappas(kappa) / post.kappa)
-        rarity = statistics["remoteness"] * np.log(10) - np.log(0.9)
-        return np.asarray(terms.sum(axis=1) - self.long_tailed * rarity)
+        moments = self._moments(statistics)
+        post = posteriors(moments, self._base, self.mean)
+        terms = log_marginals(moments, self._base, post)
+        if self.long_tailed:
+            terms += math.log(0.9) - statistics["remoteness"] * math.log(10)
+        return terms
 
     @cached_property
-    def _log_det(self) -> Array:
-        return inverse_roots(self.prior.scale)[1]
+    def _base(self) -> Base:
+        return Base.of(self.prior)
 
-    def _expected(self, post: _Posterior) -> tuple[Array, Array]:
-        """The root of E[precision], and E log p at the centre."""
-        _, b, p, _ = post.roots.shape
-        roots = post.roots * np.sqrt(post.df)[..., None, None]
-        peaks = digamma((post.df[..., None] - np.arange(p)) / 2).sum(-1)
-        peaks -= post.log_dets + p * (np.log(np.pi) + 1 / post.kappa)
-        blur = np.broadcast_to(self.blur, b * p).reshape(b, 1, p)
-        peaks -= (roots**2 * blur).sum(axis=(2, 3))
-        return roots, peaks / 2
+    @cached_property
+    def _diagonal(self) -> Array:
+        return self.prior.scale.diagonal(axis1=1, axis2=2).ravel()
+
+    @cached_property
+    def _blurs(self) -> Array:
+        return self.blur + np.zeros(len(self.mean))
 
     def learn(self, statistics: Statistics, least: float = 1) -> Self:
         prior = learn_prior(self._moments(statistics), self.prior, least)
         return replace(self, prior=prior)
 
     def coordinates(self, points: Array) -> Array:
-        widths = np.sqrt(self.prior.scale.diagonal(axis1=1, axis2=2))
-        scaled: Array = (points - self.mean) / widths.ravel()
-        # Rounded, so that ties fall the same way in any units.
-        return np.where(np.isnan(scaled), 0, scaled).round(10)
+        return standardised(points, self.mean, np.sqrt(self._diagonal))
 
     def pool(self, first: Statistics, second: Statistics) -> Statistics:
         a, b, pooled = (
@@ -180,15 +159,17 @@ class Normals(ABC):
         pooled["remoteness"] = np.maximum(a.remoteness, b.remoteness)[:, 0]
         return pooled
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #7c37c955
+# %% ../../nbs/library/families/normal_expectations.ipynb #1f3b4ce2
 class IndependentNormals(Normals):
     """Components with a variance for each column."""
 
     def _moments(self, statistics: Statistics) -> Moments:
         offsets = (statistics["mean"] - self.mean)[..., None]
         scatters = statistics["scatter"][..., None, None]
-        remote = statistics["remoteness"][:, None]
-        return Moments(statistics["count"], offsets, scatters, remote)
+        remote = statistics["remoteness"][:, None].copy()
+        return Moments(
+            statistics["count"].copy(), offsets, scatters, remote
+        )
 
     def statistics(
         self,
@@ -213,7 +194,7 @@ class IndependentNormals(Normals):
 
     def log_likelihoods(self, statistics: Statistics) -> PairScore:
         post = self._posterior(statistics)
-        roots, peaks = self._expected(post)
+        roots, peaks = expected(post, self._blurs)
         laws = post.centres, roots.reshape(peaks.shape), peaks
         return lambda points, pairs: column_scores(points, pairs, *laws)
 
@@ -229,7 +210,7 @@ class IndependentNormals(Normals):
             terms = np.log1p((gaps * roots.take(k, 0)) ** 2)
             terms = peaks.take(k, 0) - terms * ((df + 1) / 2).take(k, 0)
             terms[np.isnan(terms)] = 0
-            return np.asarray(terms @ np.ones(points.shape[1]))
+            return np.asarray(np.einsum("ij->i", terms))
 
         return score
 
@@ -253,7 +234,7 @@ class IndependentNormals(Normals):
         rows = points[pairs.rows]
         return np.where(np.isnan(rows), centres, rows)
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #e5291b4e
+# %% ../../nbs/library/families/normal_expectations.ipynb #cde7bea9
 class _Completed(NamedTuple):
     """A row for each pair, its gaps filled by the pair's component."""
 
@@ -310,10 +291,10 @@ class CorrelatedNormals(Normals):
 
     def _moments(self, statistics: Statistics) -> Moments:
         return Moments(
-            statistics["size"][:, None],
+            statistics["size"][:, None].copy(),
             (statistics["mean"] - self.mean)[:, None],
             statistics["scatter"][:, None],
-            statistics["remoteness"][:, None],
+            statistics["remoteness"][:, None].copy(),
         )
 
     def statistics(
@@ -324,7 +305,7 @@ class CorrelatedNormals(Normals):
         count: int,
         previous: Statistics | None,
     ) -> Statistics:
-        entropy, eye = np.zeros(count), np.eye(len(self.mean))
+        entropy, d = np.zeros(count), len(self.mean)
         unseen: Array | float = 0.0
         if np.isnan(points).any():
             laws = self._laws_of_gaps(
@@ -339,8 +320,8 @@ class CorrelatedNormals(Normals):
             points, pairs, shares, count, self.mean
         )
         scatters = full_scatters(points, pairs, shares, means) + unseen
-        scatters += counts[:, None] * self.blur * eye
-        squares = scatters.diagonal(axis1=1, axis2=2)
+        squares = scatters.reshape(count, -1)[:, :: d + 1]  # the diagonals
+        squares += counts * self.blur
         return records(
             size=counts[:, 0],
             mean=means,
@@ -360,7 +341,7 @@ class CorrelatedNormals(Normals):
         """Centres and roots; at first, those of independent columns."""
         if previous is not None:
             post = self._posterior(previous)
-            return post.centres, self._expected(post)[0][:, 0]
+            return post.centres, expected(post, self._blurs)[0][:, 0]
         counts, means = column_means(
             points, pairs, shares, count, self.mean
         )
@@ -375,13 +356,13 @@ class CorrelatedNormals(Normals):
 
     def log_likelihoods(self, statistics: Statistics) -> PairScore:
         post = self._posterior(statistics)
-        roots, peaks = self._expected(post)
+        roots, peaks = expected(post, self._blurs)
 
         def score(points: Array, pairs: Pairs) -> Array:
             out, gaps, log_dets = _distances(
                 points, pairs, post.centres, roots[:, 0]
             )
-            out += log_dets - gaps * np.log(2 * np.pi)
+            out += log_dets - gaps * math.log(2 * math.pi)
             out *= -0.5
             out += peaks[:, 0].take(pairs.components)
             return out
@@ -403,8 +384,10 @@ class CorrelatedNormals(Normals):
                 points, pairs, centres, roots
             )
             at = pairs.components * (d + 1) + gaps
-            decay = powers.take(at) * np.log1p(squares)
-            return np.asarray(peaks.take(at) - decay - hidden / 2)
+            decay = np.log1p(squares, out=squares)
+            decay *= powers.take(at)
+            decay += hidden / 2
+            return np.asarray(peaks.take(at) - decay)
 
         return score
 

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['PairScorer', 'LatentPair', 'Product', 'ProductExpectations']
 
-# %% ../../nbs/library/families/product.ipynb #9382f6df
+# %% ../../nbs/library/families/product.ipynb #7d63b514
 import numbers
 import operator
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -32,6 +32,7 @@ from npbook.families.expectations import (
     Pairs,
     PairScore,
     Statistics,
+    records,
 )
 from npbook.families.interface import (
     Family,
@@ -362,7 +363,7 @@ class Product(Immutable):
         parts = [(c, f.expectations(len(c))) for c, f in self.parts]
         return ProductExpectations(parts, self.column_names)
 
-# %% ../../nbs/library/families/product.ipynb #fde2076d
+# %% ../../nbs/library/families/product.ipynb #1210ca05
 @dataclass(frozen=True, eq=False)
 class ProductExpectations:
     """Expectations for each group of columns, given by position."""
@@ -372,6 +373,10 @@ class ProductExpectations:
 
     def each(self) -> list[tuple[str, Any, Learnable]]:
         """Each part's field, the index of its columns, and the part."""
+        return self._each
+
+    @cached_property
+    def _each(self) -> list[tuple[str, Any, Learnable]]:
         found = []
         for i, (columns, part) in enumerate(self.parts):
             at: Any = list(columns)
@@ -381,12 +386,8 @@ class ProductExpectations:
         return found
 
     def _record(self, found: list[Statistics]) -> Statistics:
-        fields = [(f"part_{i}", part.dtype) for i, part in enumerate(found)]
-        record = np.empty(found[0].shape, [("size", float), *fields])
-        record["size"] = found[0]["size"]
-        for (name, _), part in zip(fields, found, strict=True):
-            record[name] = part
-        return record
+        parts = {f"part_{i}": part for i, part in enumerate(found)}
+        return records(size=found[0]["size"], **parts)
 
     def statistics(
         self,
@@ -397,7 +398,7 @@ class ProductExpectations:
         previous: Statistics | None = None,
     ) -> Statistics:
         found = []
-        for name, at, part in self.each():
+        for name, at, part in self._each:
             before = None if previous is None else previous[name]
             found.append(
                 part.statistics(points[:, at], pairs, shares, count, before)
@@ -406,14 +407,14 @@ class ProductExpectations:
 
     def log_marginals(self, statistics: Statistics) -> Array:
         each = (
-            p.log_marginals(statistics[name]) for name, _, p in self.each()
+            p.log_marginals(statistics[name]) for name, _, p in self._each
         )
         return np.asarray(sum(each))
 
     def _scores(self, statistics: Statistics, method: str) -> PairScore:
         scores = [
             (at, getattr(part, method)(statistics[name]))
-            for name, at, part in self.each()
+            for name, at, part in self._each
         ]
 
         def score(points: Array, pairs: Pairs) -> Array:
@@ -430,7 +431,7 @@ class ProductExpectations:
 
     def coordinates(self, points: Array) -> Array:
         return np.hstack(
-            [p.coordinates(points[:, at]) for _, at, p in self.each()]
+            [p.coordinates(points[:, at]) for _, at, p in self._each]
         )
 
     @property
@@ -450,8 +451,5 @@ class ProductExpectations:
 
     def pool(self, first: Statistics, second: Statistics) -> Statistics:
         return self._record(
-            [
-                p.pool(first[name], second[name])
-                for name, _, p in self.each()
-            ]
+            [p.pool(first[name], second[name]) for name, _, p in self._each]
         )

@@ -35,27 +35,42 @@ def nearest(middles: Array, count: int) -> Labels:
     ranks = range(1, min(count, len(middles)) + 1)
     return np.asarray(KDTree(middles).query(middles, ranks)[1], np.int64)
 
-# %% ../../nbs/library/search/geometry.ipynb #bf27a7a0
+# %% ../../nbs/library/search/geometry.ipynb #339c0e5a
+# So many points stay in the processor's nearest cache.
+_BLOCK = 512
+
+
 @kernel
 def _claim(
     columns: Array,
-    seed: Array,
-    label: int,
+    seeds: Array,
+    first: int,
     labels: Labels,
     squares: Array,
-    to_seed: Array,
+    totals: Array,
 ) -> None:
-    """Give the label to each point for which this seed is the nearest."""
-    # Column by column, so that several points go through at once.
-    to_seed[:] = 0.0
-    for j in range(len(seed)):
-        column, middle = columns[j], seed[j]
-        for i in range(len(to_seed)):
-            to_seed[i] += (column[i] - middle) ** 2
-    for i in range(len(to_seed)):
-        nearer = to_seed[i] < squares[i]
-        labels[i] = label if nearer else labels[i]
-        squares[i] = to_seed[i] if nearer else squares[i]
+    """Label the points that these seeds are nearest to, from `first` on.
+
+    Leaves the running sum of the squared distances in `totals`.
+    """
+    total = 0.0
+    for start in range(0, len(labels), _BLOCK):
+        stop = start + _BLOCK
+        own, least = labels[start:stop], squares[start:stop]
+        to_seed = totals[start:stop]
+        for s in range(len(seeds)):
+            # Column by column, so that several points go through at once.
+            for j in range(len(columns)):
+                column, middle = columns[j, start:stop], seeds[s, j]
+                for i in range(len(own)):
+                    before = to_seed[i] if j else 0.0
+                    to_seed[i] = before + (column[i] - middle) ** 2
+            for i in range(len(own)):
+                nearer = to_seed[i] < least[i]
+                own[i] = first + s if nearer else own[i]
+                least[i] = to_seed[i] if nearer else least[i]
+        for i in range(len(own)):
+            to_seed[i] = total = total + least[i]
 
 
 def seeded_labels(
@@ -67,19 +82,18 @@ def seeded_labels(
     """Label by the nearest of `extra` new seeds and any kept ones."""
     kept = points[:0] if kept is None else kept
     labels = np.zeros(len(points), dtype=np.int64)
-    squares, to_seed = np.full((2, len(points)), np.inf)
-    columns = np.ascontiguousarray(points.T)
+    squares, totals = np.full((2, len(points)), np.inf)
+    columns = points.T.copy()
     seeds = kept if len(kept) else points[rng.integers(len(points), size=1)]
     label, count = 0, len(kept) + extra
     while True:
-        for seed in seeds:
-            _claim(columns, seed, label, labels, squares, to_seed)
-            label += 1
+        _claim(columns, seeds.copy(), label, labels, squares, totals)
+        label += len(seeds)
         if label >= count:
             return labels
         # Once there are many seeds, a few more change the odds little.
-        total, batch = squares.cumsum(), min(1 + label // 16, count - label)
-        seeds = points[total.searchsorted(rng.random(batch) * total[-1])]
+        draws = rng.random(min(1 + label // 16, count - label))
+        seeds = points[totals.searchsorted(draws * totals[-1])]
 
 # %% ../../nbs/library/search/geometry.ipynb #3833a0e0
 def _offsets(points: Array) -> Array:

@@ -37,7 +37,7 @@ from npbook.variational.shares import (
 )
 from npbook.variational.sticks import expected_log_weights, stick_bound
 
-# %% ../../nbs/library/variational/ascent.ipynb #6ab96a0c
+# %% ../../nbs/library/variational/ascent.ipynb #8370e8b0
 @dataclass(frozen=True, eq=False)
 class Task:
     """Weighted points to fit, and what to fit them with."""
@@ -81,11 +81,18 @@ class Task:
         """A rise of the bound that is too small to pursue."""
         return max(LEAST_RISE, LEAST_RISE_PER_ROW * self.weights.sum())
 
+    @cached_property
+    def lightest(self) -> float:
+        """The least weight of a point."""
+        return float(self.weights.min())
+
     def doublings(self, sizes: Array) -> int:
         """How often to double alpha for these components, if learning."""
-        alpha, count, n = self.alpha, 0, sizes.sum()
+        if not self.learning:
+            return 0
+        alpha, count, n = self.alpha, 0, float(sizes.sum())
         # Up to the alpha that expects as many components as there are.
-        found = self.learning * np.count_nonzero(sizes >= 2)
+        found = np.count_nonzero(sizes >= 2)
         while 2 * alpha * math.log1p(n / alpha / 2) < found:
             alpha, count = 2 * alpha, count + 1
         return count
@@ -99,7 +106,7 @@ def log_noise_odds(noise: Array | float, rest: float) -> Any:
     """E log(epsilon / (1 - epsilon)), given the two total shares."""
     return digamma(1 + np.maximum(noise, 0)) - digamma(CLEAN_ROWS + rest)
 
-# %% ../../nbs/library/variational/ascent.ipynb #099db659
+# %% ../../nbs/library/variational/ascent.ipynb #8528ef4f
 @dataclass(frozen=True, eq=False)
 class State:
     """A point on the way up."""
@@ -127,15 +134,14 @@ class State:
     @cached_property
     def bound(self) -> float:
         """The evidence lower bound, less the price of a learned prior."""
-        task, shares = self.task, self.shares
+        task, shares, sizes = self.task, self.shares, self.sizes
+        doublings = task.doublings(sizes)
         bound = self.family.log_marginals(self.statistics).sum()
-        bound += stick_bound(self.sizes, task.concentration(self.sizes))
-        bound += shares.entropy.sum() - task.doublings(self.sizes) * np.log(
-            2
-        )
+        bound += stick_bound(sizes, task.alpha * 2.0**doublings)
+        bound += shares.entropy.sum() - doublings * math.log(2)
         if task.background is not None:
-            bound += np.sum(shares.noise * task.background)
-            bound += betaln(1 + self.noise, CLEAN_ROWS + self.sizes.sum())
+            bound += (shares.noise * task.background).sum()
+            bound += betaln(1 + self.noise, CLEAN_ROWS + sizes.sum())
             bound -= betaln(1, CLEAN_ROWS)
         return float(bound - getattr(self.family, "price", 0))
 
@@ -171,7 +177,7 @@ class State:
         vars(other)["history"] = (*self.history, self.bound)
         return other
 
-# %% ../../nbs/library/variational/ascent.ipynb #55c9a936
+# %% ../../nbs/library/variational/ascent.ipynb #6f71fc4b
 def share_and_tally(
     task: Task,
     family: Expectations,
@@ -185,10 +191,14 @@ def share_and_tally(
     points, sizes = task.points, statistics["size"]
     log_weights = expected_log_weights(sizes, task.concentration(sizes))
     score = score or family.log_likelihoods(statistics)
-    lists = lists or shortlist(points, score, log_weights)
+    lists, scores = (
+        (lists, score(points, lists.pairs))
+        if lists
+        else shortlist(points, score, log_weights)
+    )
     shares = share_out(
         lists,
-        score(points, lists.pairs),
+        scores,
         log_weights,
         task.log_noise + log_noise_odds(noise, sizes.sum()),
         task.weights,
@@ -208,7 +218,7 @@ def step(
 ) -> State:
     """That round, but without the components that it leaves empty."""
     state = share_and_tally(task, family, statistics, noise, lists)
-    in_use = state.sizes > 1e-9 * task.weights.min()
+    in_use = state.sizes > 1e-9 * task.lightest
     if in_use.any() and not in_use.all():
         return step(task, family, state.statistics[in_use], noise)
     return state
@@ -218,7 +228,7 @@ def learned(task: Task, family: Any, statistics: Statistics) -> Any:
     """The family with a prior for these components, if it may learn."""
     return family.learn(statistics) if task.learning else family
 
-# %% ../../nbs/library/variational/ascent.ipynb #603c3795
+# %% ../../nbs/library/variational/ascent.ipynb #3472ea05
 def settle(state: State, steps: int = STEPS, first: int = 0) -> State:
     """Step until the bound levels off; step 0 learns the prior."""
     task = state.task
@@ -226,9 +236,7 @@ def settle(state: State, steps: int = STEPS, first: int = 0) -> State:
         if task.learning and count % STEPS == 0:
             family = learned(task, state.family, state.statistics)
             state = state.or_better(replace(state, family=family))
-        alive = (
-            state.sizes >= min(task.weights.min(), state.sizes.max()) / 2
-        )
+        alive = state.sizes >= min(task.lightest, state.sizes.max()) / 2
         stale = not alive.all() or count % STEPS == STEPS - 1
         lists = None if stale else state.shares.lists
         before, statistics = state.bound, state.statistics[alive]

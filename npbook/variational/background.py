@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Background', 'search_with_background']
 
-# %% ../../nbs/library/variational/background.ipynb #d0073f7a
+# %% ../../nbs/library/variational/background.ipynb #20146626
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from npbook._support.checks import Array
+from npbook._support.compiling import kernel
 from npbook._support.constants import (
     BOX_TAIL,
     LEAST_NOISE_GAIN,
@@ -22,11 +24,27 @@ from npbook._support.constants import (
 )
 from npbook._support.stored import Immutable
 from npbook.families.expectations import Expectations
+from npbook.families.moments import packed
 from npbook.families.scales import Scale
 from npbook.variational.ascent import State, Task
 from npbook.variational.strategy import search
 
-# %% ../../nbs/library/variational/background.ipynb #ba6d8c49
+# %% ../../nbs/library/variational/background.ipynb #4d2d5ca2
+@kernel
+def _fill_log_densities(
+    points: Array, low: Array, high: Array, flat: Array, out: Array
+) -> None:
+    for i in range(len(points)):
+        total = 0.0
+        for j in range(len(flat)):
+            x = points[i, j]
+            total += flat[j] if x == x else 0.0
+            if x < low[j] or x > high[j]:
+                beyond = max(low[j] - x, x - high[j]) / (high[j] - low[j])
+                total += 2 * math.log1p(beyond / BOX_TAIL)
+        out[i] = -total
+
+
 @dataclass(frozen=True, eq=False)
 class Background(Immutable):
     """Flat from `low` to `high` in each column, with long tails."""
@@ -42,11 +60,6 @@ class Background(Immutable):
         low, high = np.array([(x.low, x.high) for x in scales]).T
         return cls(low, high, np.ones(len(scales), dtype=bool))
 
-    def excess(self, points: Array) -> Array:
-        """How far each value lies outside, in widths; NaN for a gap."""
-        beyond = np.maximum(self.low - points, points - self.high)
-        return np.asarray(beyond.clip(min=0) / (self.high - self.low))
-
     def holds(self, points: Array) -> NDArray[np.bool_]:
         """Which rows have no measurement outside the range."""
         is_wild = np.zeros(len(points), dtype=bool)
@@ -58,9 +71,9 @@ class Background(Immutable):
     def logpdf(self, points: Array) -> Array:
         """The log density of each row, with gaps integrated out."""
         flat = np.log((self.high - self.low) * (1 + 2 * BOX_TAIL))
-        terms = flat + 2 * np.log1p(self.excess(points) / BOX_TAIL)
-        terms[np.isnan(terms)] = 0
-        return np.asarray(-terms @ np.ones(len(flat)))
+        out, ends = np.empty(len(points)), np.array([self.low, self.high])
+        _fill_log_densities(packed(points), *ends, flat, out)
+        return out
 
     def widened(self, factor: float) -> "Background":
         """The same, with its measurements' ranges so many times wider."""

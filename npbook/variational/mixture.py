@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['normalised', 'row_max', 'log_total', 'Predictive']
 
-# %% ../../nbs/library/variational/mixture.ipynb #a0d1d6e6
+# %% ../../nbs/library/variational/mixture.ipynb #60b631f0
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,21 +15,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from npbook._support.checks import Array
+from npbook._support.compiling import kernel
 from npbook.families.expectations import (
     Expectations,
     PairScore,
     Statistics,
 )
+from npbook.families.moments import packed
 from npbook.variational.background import Background
 from npbook.variational.shares import score_all
 
 _Summary = TypeVar("_Summary")
 
-# %% ../../nbs/library/variational/mixture.ipynb #948ace30
+# %% ../../nbs/library/variational/mixture.ipynb #c10a78da
+@kernel
+def _lower(terms: Array, tops: Array, lowered: Array) -> None:
+    """Take each row's largest term from all."""
+    for i in range(len(terms)):
+        top = -np.inf
+        for k in range(terms.shape[1]):
+            top = terms[i, k] if terms[i, k] > top else top
+        for k in range(terms.shape[1]):
+            lowered[i, k] = terms[i, k] - top
+        tops[i] = top
+
+
+def _relative(log_terms: Array) -> tuple[Array, Array, Array]:
+    """The terms over their row's largest, their sums, and its log."""
+    tops, terms = np.empty(len(log_terms)), np.empty(log_terms.shape)
+    _lower(packed(log_terms), tops, terms)
+    np.exp(terms, out=terms)
+    return terms, np.einsum("ij->i", terms), tops
+
+
 def normalised(log_terms: Array) -> Array:
     """The terms of each row as shares of its total."""
-    terms = np.exp(log_terms - row_max(log_terms))
-    return np.asarray(terms / (terms @ np.ones(terms.shape[1]))[:, None])
+    terms, totals, _ = _relative(log_terms)
+    terms /= totals[:, None]
+    return terms
 
 
 def row_max(terms: Array) -> Array:
@@ -39,9 +62,8 @@ def row_max(terms: Array) -> Array:
 
 def log_total(log_terms: Array) -> Array:
     """The log of each row's total."""
-    top = row_max(log_terms)
-    total = np.exp(log_terms - top) @ np.ones(log_terms.shape[1])
-    return np.asarray(top[:, 0] + np.log(total))
+    _, totals, tops = _relative(log_terms)
+    return np.asarray(tops + np.log(totals))
 
 
 @dataclass(frozen=True, eq=False)

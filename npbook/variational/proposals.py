@@ -6,7 +6,7 @@
 __all__ = ['Cut', 'overlaps', 'merges', 'deletions', 'across', 'core_and_shell', 'sphered', 'seeded', 'births',
            'births_from_noise']
 
-# %% ../../nbs/library/variational/proposals.ipynb #bcb82848
+# %% ../../nbs/library/variational/proposals.ipynb #4b1c380b
 import math
 from collections.abc import Callable
 
@@ -15,6 +15,7 @@ from numpy.random import Generator
 from scipy.special import entr
 
 from npbook._support.checks import Array, Labels
+from npbook._support.compiling import kernel
 from npbook._support.constants import NEIGHBOURS, STEPS
 from npbook.families.expectations import Pairs
 from npbook.priors.labels import as_labels, members
@@ -22,14 +23,45 @@ from npbook.search.geometry import seeded_labels
 from npbook.variational.ascent import State
 from npbook.variational.trials import Proposal
 
-# %% ../../nbs/library/variational/proposals.ipynb #e97dfa64
+# %% ../../nbs/library/variational/proposals.ipynb #6c14cc93
+@kernel
+def _sum_products(
+    starts: Labels,
+    rows: Labels,
+    components: Labels,
+    roots: Array,
+    order: Labels,
+    slots: Labels,
+    ends: Labels,
+    sums: Array,
+) -> int:
+    """Sum over the pairs, in `order` of component, with their rivals."""
+    count = 0
+    for p in order:
+        a = components[p]
+        for q in range(starts[rows[p]], starts[rows[p] + 1]):
+            b, product = components[q], roots[p] * roots[q]
+            if b != a and product > 0:
+                if slots[b] < 0 or ends[slots[b], 0] != a:
+                    ends[count, 0], ends[count, 1] = a, b
+                    slots[b], sums[count], count = count, 0.0, count + 1
+                sums[slots[b]] += product
+    return count
+
+
 def overlaps(state: State) -> tuple[Labels, Labels, Array]:
     """Ordered pairs of neighbours, by first component, closest first."""
-    roots = state.matrix.sqrt()
-    shared = (roots.T @ roots).tocoo()
-    apart = shared.row != shared.col
-    a, b = shared.row[apart], shared.col[apart]
-    amounts = shared.data[apart] / np.sqrt(state.sizes[a] * state.sizes[b])
+    (starts, pairs), values, _, _ = state.shares
+    most = min(len(state) ** 2, ((starts[1:] - starts[:-1]) ** 2).sum())
+    ends, sums = np.empty((most, 2), dtype=np.int64), np.empty(most)
+    # A stable sort of narrow integers takes linear time.
+    narrow = pairs.components.astype(np.min_scalar_type(len(state)))
+    order, slots = narrow.argsort(kind="stable"), np.full(len(state), -1)
+    count = _sum_products(
+        starts, *pairs, np.sqrt(values), order, slots, ends, sums
+    )
+    a, b = ends[:count].T
+    amounts = sums[:count] / np.sqrt(state.sizes[a] * state.sizes[b])
     order = np.lexsort((-amounts, a))
     return a[order], b[order], amounts[order]
 
@@ -58,26 +90,27 @@ def merges(state: State, rng: Generator, luck: float) -> Proposal:
 def deletions(state: State, rng: Generator, luck: float) -> Proposal:
     """Hand small components' points to their neighbours."""
     a, b, _ = overlaps(state)
-    neighbours = np.split(b, np.searchsorted(a, np.arange(1, len(state))))
-    groups, heirs = np.full(len(state), -1), []
-    for k in np.argsort(
-        state.sizes * rng.lognormal(0, 2 * luck, len(state))
-    ):
-        near = neighbours[k][:NEIGHBOURS]
-        if groups[k] < 0 and (groups[near[:1]] < 0).all():
-            heirs.append(near[groups[near] < 0])
-            groups[k] = groups[heirs[-1]] = len(heirs) - 1
-    # With no heir, a component leaves its points to the background. An
-    # empty component, at index -1, stands in.
-    heirs = [near if len(near) else np.array([-1]) for near in heirs]
-    padded = np.append(
-        state.statistics, np.zeros_like(state.statistics[:1])
+    edges, others = (
+        a.searchsorted(np.arange(len(state) + 1)).tolist(),
+        b.tolist(),
     )
-    kept, counts = (
-        padded[np.concatenate(heirs)],
-        np.array([*map(len, heirs)]),
+    order = np.argsort(state.sizes * rng.lognormal(0, 2 * luck, len(state)))
+    group_of, heirs, counts = [-1] * len(state), [], []
+    for k in order.tolist():
+        near = others[edges[k] : edges[k + 1]][:NEIGHBOURS]
+        if all(group_of[j] < 0 for j in [k, *near[:1]]):
+            free = [j for j in near if group_of[j] < 0]
+            for j in [k, *free]:
+                group_of[j] = len(counts)
+            # With no heir, a component leaves its points to the background.
+            # An empty component, at index -1, stands in.
+            heirs += free or [-1]
+            counts.append(len(free) or 1)
+    groups, kept = np.array(group_of), state.statistics[heirs]
+    kept[np.less(heirs, 0)] = 0
+    return Proposal(
+        groups, groups[state.leaders], kept, np.array(counts), STEPS
     )
-    return Proposal(groups, groups[state.leaders], kept, counts, STEPS)
 
 # %% ../../nbs/library/variational/proposals.ipynb #7b9f6b22
 Cut = Callable[[Array, Array, Generator], Labels]
@@ -154,14 +187,14 @@ def births(state: State, cut: Cut, rng: Generator) -> Proposal | None:
         groups, traders, statistics, np.array(counts), 2 * STEPS
     )
 
-# %% ../../nbs/library/variational/proposals.ipynb #a3e2319c
+# %% ../../nbs/library/variational/proposals.ipynb #45b57ccb
 def births_from_noise(state: State, rng: Generator) -> Proposal | None:
     """A new component for each patch of the background's points."""
     task, noise = state.task, state.shares.noise
     rows = np.flatnonzero(noise > task.weights / 2)
     if len(rows) == 0:
         return None
-    Y = state.family.coordinates(task.points[rows])
+    Y = state.family.coordinates(task.points.take(rows, axis=0))
     most = min(1 + len(rows) // 3, 10 * math.isqrt(len(rows)))
     patches = as_labels(seeded_labels(Y, round(most ** rng.random()), rng))
     count, traders = int(patches.max()) + 1, np.full(len(task), -1)

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['Shortlists', 'Shares', 'share_out', 'score_all', 'shortlist']
 
-# %% ../../nbs/library/variational/shares.ipynb #62179720
-import math
+# %% ../../nbs/library/variational/shares.ipynb #7cb23a3b
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -18,73 +17,87 @@ from npbook._support.constants import NEGLIGIBLE
 from npbook._support.threads import in_pieces
 from npbook.families.expectations import Pairs, PairScore, all_pairs
 
-# %% ../../nbs/library/variational/shares.ipynb #086b3a1a
+# %% ../../nbs/library/variational/shares.ipynb #f6e512df
 class Shortlists(NamedTuple):
-    """List i holds the pairs from starts[i] to starts[i + 1]."""
+    """Point i has the pairs from starts[i] to starts[i + 1]."""
 
     starts: Labels
     pairs: Pairs
 
 
+@kernel
+def _find_leaders(
+    rows: Labels, components: Labels, values: Array, top: Array, out: Labels
+) -> None:
+    for p in range(len(rows)):
+        i = np.uint64(rows[p])
+        out[i] = components[p] if values[p] >= top[i] else out[i]
+        top[i] = max(top[i], values[p])
+
+
 class Shares(NamedTuple):
-    """How each list's point is divided, in units of its weight."""
+    """How each point is divided, in units of its weight."""
 
     lists: Shortlists
     #: For each pair.
     values: Array
-    #: For each list: the background's share, and the shares' entropy.
+    #: For each point: the background's share, and the shares' entropy.
     noise: Array
     entropy: Array
 
     def leaders(self) -> Labels:
-        """For each list, the component with the largest share."""
-        starts, pairs = self.lists
-        top = np.maximum.reduceat(self.values, starts[:-1])
-        best = self.values == np.repeat(top, np.diff(starts))
-        return np.maximum.reduceat(pairs.components * best, starts[:-1])
+        """For each point, the component with the largest share."""
+        top = np.zeros(len(self.noise))
+        leaders = np.zeros(len(top), dtype=np.int64)
+        _find_leaders(*self.lists.pairs, self.values, top, leaders)
+        return leaders
 
-# %% ../../nbs/library/variational/shares.ipynb #5c54853d
+# %% ../../nbs/library/variational/shares.ipynb #b3894ca3
 @kernel
 def _subtract_best(
-    starts: Labels,
+    rows: Labels,
     components: Labels,
     log_weights: Array,
     scores: Array,
     noise: Array,
+    best: Array,
 ) -> None:
-    """Make scores relative to their list's best; stop before underflow."""
+    """Make scores relative to their point's best; stop before underflow."""
+    for p in range(len(rows)):
+        i = np.uint64(rows[p])
+        scores[p] += log_weights[np.uint64(components[p])]
+        best[i] = max(best[i], scores[p])
+    for p in range(len(rows)):
+        scores[p] = max(scores[p] - best[np.uint64(rows[p])], -700.0)
     for i in range(len(noise)):
-        best = noise[i]
-        for p in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            scores[p] += log_weights[np.uint64(components[p])]
-            best = scores[p] if scores[p] > best else best
-        for p in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            scores[p] = max(scores[p] - best, -700.0)
-        noise[i] = max(noise[i] - best, -700.0)
+        noise[i] = max(noise[i] - best[i], -700.0)
 
 
 @kernel
 def _normalise(
-    starts: Labels,
+    rows: Labels,
     weights: Array,
     scores: Array,
     values: Array,
+    noise_scores: Array,
     noise: Array,
-    entropy: Array,
+    totals: Array,
 ) -> None:
+    """Also leaves each point's mean score in `noise_scores`."""
+    # A far point must have no share at all: its square is huge.
     for i in range(len(noise)):
-        # A far point must have no share at all: its square is huge.
-        rest = math.exp(noise[i]) if noise[i] > -30 else 0.0
-        total, mean_score = rest, rest * noise[i]
-        for p in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            values[p] = values[p] if scores[p] > -30 else 0.0
-            total += values[p]
-            mean_score += values[p] * scores[p]
-        factor = weights[i] / total
-        for p in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            values[p] *= factor
-        noise[i] = rest * factor
-        entropy[i] = weights[i] * math.log(total) - factor * mean_score
+        totals[i] = noise[i] = noise[i] if noise_scores[i] > -30 else 0.0
+        noise_scores[i] *= noise[i]
+    for p in range(len(rows)):
+        values[p] = values[p] if scores[p] > -30 else 0.0
+        totals[np.uint64(rows[p])] += values[p]
+        noise_scores[np.uint64(rows[p])] += values[p] * scores[p]
+    for p in range(len(rows)):
+        row = np.uint64(rows[p])
+        values[p] *= weights[row] / totals[row]
+    for i in range(len(noise)):
+        noise[i] *= weights[i] / totals[i]
+        noise_scores[i] /= totals[i]
 
 
 def share_out(
@@ -95,13 +108,16 @@ def share_out(
     weights: Array,
 ) -> Shares:
     """Divide each weight among a list. Overwrites both sets of scores."""
-    starts, components = lists.starts, lists.pairs.components
-    _subtract_best(starts, components, log_weights, scores, noise_scores)
-    values, entropy = np.exp(scores), np.empty(len(weights))
-    _normalise(starts, weights, scores, values, noise_scores, entropy)
-    return Shares(lists, values, noise_scores, entropy)
+    (rows, components), work = lists.pairs, noise_scores.copy()
+    _subtract_best(
+        rows, components, log_weights, scores, noise_scores, work
+    )
+    values, noise = np.exp(scores), np.exp(noise_scores)
+    _normalise(rows, weights, scores, values, noise_scores, noise, work)
+    entropy = weights * (np.log(work) - noise_scores)
+    return Shares(lists, values, noise, entropy)
 
-# %% ../../nbs/library/variational/shares.ipynb #bd7d1750
+# %% ../../nbs/library/variational/shares.ipynb #3c600d3f
 _PAIRS_PER_BATCH = 30_000
 _Summary = TypeVar("_Summary")
 
@@ -109,18 +125,20 @@ _Summary = TypeVar("_Summary")
 @kernel
 def _keep_close(
     scores: Array, log_weights: Array, counts: Labels, kept: Labels
-) -> None:
-    at = np.uint64(0)
+) -> int:
+    """Note the places of the scores to keep, and return their number."""
+    at, count = np.uint64(0), len(log_weights)
     for i in range(len(scores)):
         best, start = -np.inf, at
-        for k in range(len(log_weights)):
+        for k in range(count):
             score = scores[i, k] + log_weights[k]
             best = score if score > best else best
-        for k in range(len(log_weights)):
-            kept[at] = k
+        for k in range(count):
+            kept[at] = i * count + k
             behind = scores[i, k] + log_weights[k] < best - NEGLIGIBLE
             at += np.uint64(not behind)
         counts[i] = at - start
+    return int(at)
 
 
 def score_all(
@@ -150,15 +168,20 @@ def score_all(
 
 def shortlist(
     points: Array, score: PairScore, log_weights: Array
-) -> Shortlists:
-    """For each point, the components that could have a share of it."""
-    counts = np.empty(len(points), dtype=np.int64)
+) -> tuple[Shortlists, Array]:
+    """The components that could share each point, and their scores."""
+    count, starts = len(log_weights), np.zeros(len(points) + 1, np.int64)
 
-    def keep(batch: slice, scores: Array) -> Labels:
+    def keep(batch: slice, scores: Array) -> tuple[Labels, Labels, Array]:
         kept = np.empty(scores.size + 1, dtype=np.int64)
-        _keep_close(scores, log_weights, counts[batch], kept)
-        return kept[: counts[batch].sum()].copy()
+        kept = kept[
+            : _keep_close(scores, log_weights, starts[1:][batch], kept)
+        ]
+        rows = kept // count
+        return batch.start + rows, kept - rows * count, scores.take(kept)
 
-    kept = np.concatenate(score_all(points, score, len(log_weights), keep))
-    rows = np.repeat(np.arange(len(points)), counts)
-    return Shortlists(np.append(0, counts.cumsum()), Pairs(rows, kept))
+    batches = score_all(points, score, count, keep)
+    rows, components, scores = map(
+        np.concatenate, zip(*batches, strict=True)
+    )
+    return Shortlists(starts.cumsum(), Pairs(rows, components)), scores

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['Proposal', 'attempt']
 
-# %% ../../nbs/library/variational/trials.ipynb #860b5ad6
+# %% ../../nbs/library/variational/trials.ipynb #1620533c
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.special import digamma, entr, gammaln
+from scipy.special import digamma, gammaln
 
 from npbook._support.checks import Array, Labels
+from npbook._support.compiling import kernel
 from npbook._support.constants import LEAST_CLUSTER, LEAST_RISE, NEGLIGIBLE
 from npbook.families.expectations import Pairs, Statistics
 from npbook.variational.ascent import (
@@ -39,7 +39,7 @@ class Proposal(NamedTuple):
     #: The steps that they get to find their places.
     steps: int
 
-# %% ../../nbs/library/variational/trials.ipynb #b3bed9f3
+# %% ../../nbs/library/variational/trials.ipynb #6f8b150b
 def _worth(state: State, statistics: Statistics) -> Array:
     """What each of these components would add to the bound."""
     sizes, present = statistics["size"], np.sort(state.sizes)
@@ -51,55 +51,83 @@ def _worth(state: State, statistics: Statistics) -> Array:
     worth = state.family.log_marginals(statistics) + sticks
     return np.asarray(np.where(sizes > 0.01, worth, 0))
 
-
+# %% ../../nbs/library/variational/trials.ipynb #13c201b5
 class _Holdings(NamedTuple):
-    """An entry for each group and each point of which it holds a part."""
+    """An entry for each point and each group that holds a part of it."""
 
-    groups: Labels
     rows: Labels
+    groups: Labels
     weights: Array
     #: For each group: its noise, and its present part of the bound.
     noise: Array
     bounds: Array
 
 
+@kernel
+def _add_up(
+    rows: Labels,
+    groups: Labels,
+    parts: Array,
+    order: Labels,
+    slots: Labels,
+    firsts: Labels,
+    totals: Array,
+) -> int:
+    """Sum the parts, in `order` of row, that have one row and group."""
+    count = 0
+    for p in order:
+        slot = slots[groups[p]]  # the group's latest holding
+        if slot < 0 or rows[firsts[slot]] != rows[p]:
+            slots[groups[p]] = slot = count
+            firsts[slot], count = p, count + 1
+        totals[slot] += parts[p]
+    return count
+
+
 def _holdings(state: State, proposal: Proposal) -> _Holdings:
     task, count = state.task, len(proposal.counts)
     (_, (rows, components)), values, noise, _ = state.shares
-    held = (proposal.groups[components] >= 0) & (
-        values > 3e-3 * task.weights[rows]
-    )
+    held = (proposal.groups >= 0).take(components).nonzero()[0]
+    held = held[values[held] > 3e-3 * task.weights[rows[held]]]
     pairs, values = Pairs(rows[held], components[held]), values[held]
-    owners = proposal.groups[pairs.components]
-    traded = np.flatnonzero((proposal.traders >= 0) & (noise > 1e-4))
+    traded = ((proposal.traders >= 0) & (noise > 1e-4)).nonzero()[0]
     traders, noise = proposal.traders[traded], noise[traded]
-    places = np.append(owners, traders), np.append(pairs.rows, traded)
-    totals = sparse.csr_array(
-        (np.append(values, noise), places), (count, len(task))
+
+    rows = np.concatenate([pairs.rows, traded])
+    groups = np.concatenate([proposal.groups[pairs.components], traders])
+    parts, order = (
+        np.concatenate([values, noise]),
+        rows.argsort(kind="stable"),
     )
-    groups = np.repeat(np.arange(count), np.diff(totals.indptr))
+    slots, firsts, totals = np.full(count, -1), 0 * order, 0 * parts
+    found = _add_up(rows, groups, parts, order, slots, firsts, totals)
+    firsts, totals = firsts[:found], totals[:found]
 
     old = state.family.statistics(
         task.points, pairs, values, len(state), state.statistics
     )
-    bounds = np.bincount(proposal.groups + 1, _worth(state, old), count + 1)
-    bounds = bounds[1:] + np.bincount(owners, entr(values), count)
-    in_noise = entr(noise) + noise * task.log_noise[traded]
-    bounds += np.bincount(traders, in_noise, count)
-    bounds -= np.bincount(groups, entr(totals.data), count)
-    rows = totals.indices.astype(np.int64)
+    bounds = (
+        np.bincount(proposal.groups + 1, _worth(state, old), count + 1)[1:]
+        + np.bincount(traders, noise * task.log_noise[traded], count)
+        - np.bincount(groups, parts * np.log(parts), count)
+        + np.bincount(groups[firsts], totals * np.log(totals), count)
+    )
     noises = np.bincount(traders, noise, count).astype(np.float64)
     return _Holdings(
-        groups, rows, totals.data, noises, bounds.astype(np.float64)
+        rows[firsts],
+        groups[firsts],
+        totals,
+        noises,
+        bounds.astype(np.float64),
     )
 
-# %% ../../nbs/library/variational/trials.ipynb #082686e5
-def _offers(held: _Holdings, counts: Labels) -> Shortlists:
-    lengths, firsts = counts[held.groups], counts.cumsum() - counts
-    starts = np.append(0, lengths.cumsum())
-    shifts = np.repeat(firsts[held.groups] - starts[:-1], lengths)
-    rows = np.repeat(held.rows, lengths)
-    return Shortlists(starts, Pairs(rows, np.arange(len(rows)) + shifts))
+# %% ../../nbs/library/variational/trials.ipynb #8170efeb
+def _offers(groups: Labels, counts: Labels) -> Shortlists:
+    lengths, firsts = counts[groups], counts.cumsum() - counts
+    starts = np.concatenate([[0], lengths.cumsum()])
+    rows = np.arange(len(groups)).repeat(lengths)
+    components = np.arange(len(rows)) + (firsts[groups] - starts[:-1])[rows]
+    return Shortlists(starts, Pairs(rows, components))
 
 
 def _trial(
@@ -108,25 +136,24 @@ def _trial(
     """The new components, and each group's change of noise and bound."""
     task, family, count = state.task, state.family, len(proposal.counts)
     held, new = _holdings(state, proposal), proposal.statistics
-    lists, log_noise = (
-        _offers(held, proposal.counts),
-        task.log_noise[held.rows],
-    )
+    lists = _offers(held.groups, proposal.counts)
+    points = task.points.take(held.rows, axis=0)
+    log_noise = task.log_noise[held.rows]
     rest, change = state.sizes.sum(), np.zeros(count)
     for _ in range(proposal.steps):
         odds = log_noise_odds(state.noise + change, rest)
         shares = share_out(
             lists,
-            family.log_likelihoods(new)(task.points, lists.pairs),
+            family.log_likelihoods(new)(points, lists.pairs),
             digamma(new["size"] + 0.5) - digamma(1 + rest),
             log_noise + odds[held.groups],
             held.weights,
         )
         new = family.statistics(
-            task.points, lists.pairs, shares.values, len(new), new
+            points, lists.pairs, shares.values, len(new), new
         )
         change = np.bincount(held.groups, shares.noise, count) - held.noise
-    owners = np.repeat(np.arange(count), proposal.counts)
+    owners = np.arange(count).repeat(proposal.counts)
     gains = np.bincount(owners, _worth(state, new), count) - held.bounds
     parts = shares.entropy + shares.noise * log_noise
     gains += np.bincount(held.groups, parts, count)
@@ -137,7 +164,7 @@ def _trial(
         gains + gammaln(1 + noise) - gammaln(1 + state.noise),
     )
 
-# %% ../../nbs/library/variational/trials.ipynb #9e59584d
+# %% ../../nbs/library/variational/trials.ipynb #45a9719e
 def attempt(
     state: State, proposal: Proposal | None, daring: bool = False
 ) -> State:
@@ -149,7 +176,9 @@ def attempt(
     def moved(chosen: NDArray[np.bool_]) -> State:
         stays = ~np.append(chosen, False)[proposal.groups]
         joins = np.repeat(chosen, proposal.counts) & (new["size"] > 0.01)
-        statistics = np.concatenate([state.statistics[stays], new[joins]])
+        statistics = np.concatenate(
+            [state.statistics[stays], new[joins]], dtype=new.dtype
+        )
         if len(statistics) == 0:
             return state
         family = learned(state.task, state.family, statistics)
