@@ -35,7 +35,7 @@ def as_numbers(
                 numbers[:, j] = np.nan if text is None else text[:, j]
     return numbers
 
-# %% ../../nbs/library/estimator/cluster_moments.ipynb #4b17cd34
+# %% ../../nbs/library/estimator/cluster_moments.ipynb #7b019013
 def _moments(columns: Array, weights: Array) -> tuple[Array, Array]:
     """Overwrites the columns, which come as rows: far faster for a few."""
     gaps = np.isnan(columns)
@@ -44,7 +44,7 @@ def _moments(columns: Array, weights: Array) -> tuple[Array, Array]:
         totals, pair_totals = ~gaps @ weights, ~gaps * weights @ ~gaps.T
         columns[gaps] = 0
     with np.errstate(invalid="ignore", over="ignore"):
-        mean = columns @ weights / totals
+        mean = np.einsum("ji,i->j", columns, weights) / totals
         columns -= mean[:, None]
         columns[gaps] = 0
         columns *= np.sqrt(weights)
@@ -63,9 +63,9 @@ def moments_by_share(X: Array, shares: Any) -> tuple[Array, Array]:
         "The number of components times the columns squared",
         "Use fewer columns.",
     )
-    shares = shares.tocsc()
+    shares, columns = shares.tocsc(), X.T.copy()
     means, covariances = np.empty((count, d)), np.empty((count, d, d))
     for k, (start, stop) in enumerate(pairwise(shares.indptr)):
-        held = X.take(shares.indices[start:stop], axis=0).T.copy()
+        held = columns.take(shares.indices[start:stop], axis=1)
         means[k], covariances[k] = _moments(held, shares.data[start:stop])
     return means, covariances

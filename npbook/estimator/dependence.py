@@ -33,7 +33,7 @@ class Dependence(NamedTuple):
         explained = self.offset + X[:, used] @ self.slopes[used]
         return np.asarray(X[:, self.column] - explained)
 
-# %% ../../nbs/library/estimator/dependence.ipynb #7caf44cf
+# %% ../../nbs/library/estimator/dependence.ipynb #293db91c
 def _regressions(Z: Array) -> list[tuple[int, Array]]:
     """The columns of centred Z that earlier ones explain, with slopes."""
     basis, count, found = np.zeros(Z.shape[::-1]), 0, []
@@ -54,10 +54,8 @@ def dependences(X: Array, scales: Sequence[Scale]) -> list[Dependence]:
     """The constant columns, and those that follow from earlier ones."""
     centre, spread, low, high, steps = np.array([x[:5] for x in scales]).T
     steps += 1e-12 * spread  # the error of a least-squares fit
-    lowest, highest = (
-        np.fmin.reduce(X.T.copy(), 1),
-        np.fmax.reduce(X.T.copy(), 1),
-    )
+    columns = X.T.copy()
+    lowest, highest = np.fmin.reduce(columns, 1), np.fmax.reduce(columns, 1)
     found = [
         Dependence(
             int(j),
@@ -68,7 +66,7 @@ def dependences(X: Array, scales: Sequence[Scale]) -> list[Dependence]:
         for j in np.flatnonzero(~(lowest < highest))
     ]
     whole = np.flatnonzero(
-        ~np.isnan(np.ones(len(X)) @ X) & (lowest < highest)
+        ~np.isnan(columns).any(axis=1) & (lowest < highest)
     )
     sample = X[:: 1 + len(X) // (2 * FIRST_ROWS)]
     sample = sample[

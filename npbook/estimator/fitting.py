@@ -222,7 +222,7 @@ def summarised(
     description = describe(schema, values, labels, weights)
     return Fit(schema, components, family, labels, *moments, description)
 
-# %% ../../nbs/library/estimator/fitting.ipynb #77113c6a
+# %% ../../nbs/library/estimator/fitting.ipynb #4849353a
 def _weighted(state: State, weights: Array) -> State:
     task = replace(state.task, weights=weights, learning=False)
     return settle(step(task, state.family, state.statistics, state.noise))
@@ -233,7 +233,7 @@ def fit_table(
 ) -> Fit:
     """Fit a table that the schema has encoded."""
     alpha, grouped, _, rng, tick = settings
-    filled = np.count_nonzero(np.isnan(table), axis=1) < table.shape[1]
+    filled = np.einsum("ij->i", ~np.isnan(table))  # `any`, but far faster
     values = table if filled.all() else table[filled]
 
     coding = Coding.learn(schema, values)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CategoricalScorer', 'DirichletCategorical', 'CategoricalExpectations']
 
-# %% ../../nbs/library/families/dirichlet_categorical.ipynb #c6e588de
+# %% ../../nbs/library/families/dirichlet_categorical.ipynb #b45c4a93
 import math
 import numbers
 from collections.abc import Hashable, Iterable, Mapping
@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma, gammaln
 
 from npbook._support.checks import (
@@ -409,7 +409,7 @@ def _look_up(
             total += table[k, places[j]]
         scores[p] = total
 
-# %% ../../nbs/library/families/dirichlet_categorical.ipynb #2dc62265
+# %% ../../nbs/library/families/dirichlet_categorical.ipynb #f9cd0486
 @dataclass(frozen=True, eq=False)
 class CategoricalExpectations:
     """Statistics "size" and "counts", with all columns' levels in a row."""
@@ -425,9 +425,10 @@ class CategoricalExpectations:
         """Sums over each column's levels."""
         return np.add.reduceat(values, self.starts[:-1], axis=-1)
 
-    def _by_level(self, values: Any) -> Array:
+    def _by_level(self, values: NDArray[Any]) -> Array:
         """Each column's value, repeated for its levels."""
-        return np.repeat(values, np.diff(self.starts), axis=-1)
+        lengths = self.starts[1:] - self.starts[:-1]
+        return values.repeat(lengths, axis=-1)
 
     def _run(
         self, loop: Any, points: Array, pairs: Pairs, *rest: Array

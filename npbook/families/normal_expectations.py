@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Normals', 'IndependentNormals', 'CorrelatedNormals', 'normals_for']
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #ccbc34d5
+# %% ../../nbs/library/families/normal_expectations.ipynb #9dfaafd1
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -31,6 +31,7 @@ from npbook.families.moments import (
     distances,
     fill_gaps,
     full_scatters,
+    full_scores,
     inverse_roots,
     standardised,
 )
@@ -234,7 +235,7 @@ class IndependentNormals(Normals):
         rows = points[pairs.rows]
         return np.where(np.isnan(rows), centres, rows)
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #cde7bea9
+# %% ../../nbs/library/families/normal_expectations.ipynb #a6ee8111
 class _Completed(NamedTuple):
     """A row for each pair, its gaps filled by the pair's component."""
 
@@ -248,13 +249,17 @@ class _Completed(NamedTuple):
 
 
 def _complete(
-    points: Array, pairs: Pairs, shares: Array, centres: Array, roots: Array
+    points: Array,
+    pairs: Pairs,
+    centres: Array,
+    roots: Array,
+    shares: Array | None = None,
 ) -> _Completed:
     filled, d = points.take(pairs.rows, axis=0), points.shape[1]
     done = _Completed(
         filled,
         Pairs(np.arange(len(filled)), pairs.components),
-        np.count_nonzero(np.isnan(points), axis=1)[pairs.rows],
+        np.empty(len(filled), dtype=np.int64),
         np.empty(len(filled)),
         np.zeros(roots.shape),
     )
@@ -262,28 +267,16 @@ def _complete(
     fill_gaps(
         filled,
         pairs.components,
-        shares,
+        np.zeros(len(filled)) if shares is None else shares,
         centres,
         precisions,
         missing,
         np.empty((3, d, d)),
+        done.num_gaps,
         done.log_dets,
         done.scatters,
     )
     return done
-
-
-def _distances(
-    points: Array, pairs: Pairs, centres: Array, roots: Array
-) -> tuple[Array, Labels | int, Array | float]:
-    """Each pair's distance, number of gaps, and their log determinant."""
-    if not np.isnan(points).any():
-        return distances(points, pairs, centres, roots), 0, 0.0
-    done = _complete(
-        points, pairs, np.zeros(len(pairs.rows)), centres, roots
-    )
-    squares = distances(done.points, done.pairs, centres, roots)
-    return squares, done.num_gaps, done.log_dets
 
 
 class CorrelatedNormals(Normals):
@@ -312,7 +305,7 @@ class CorrelatedNormals(Normals):
                 points, pairs, shares, count, previous
             )
             points, pairs, gaps, log_dets, unseen = _complete(
-                points, pairs, shares, *laws
+                points, pairs, *laws, shares
             )
             each = (gaps * np.log(2 * np.pi * np.e) - log_dets) / 2
             entropy += np.bincount(pairs.components, shares * each, count)
@@ -357,15 +350,16 @@ class CorrelatedNormals(Normals):
     def log_likelihoods(self, statistics: Statistics) -> PairScore:
         post = self._posterior(statistics)
         roots, peaks = expected(post, self._blurs)
+        laws, peaks = (post.centres, roots[:, 0]), peaks[:, 0]
 
         def score(points: Array, pairs: Pairs) -> Array:
-            out, gaps, log_dets = _distances(
-                points, pairs, post.centres, roots[:, 0]
+            if not np.isnan(points).any():
+                return full_scores(points, pairs, *laws, peaks)
+            points, pairs, gaps, log_dets, _ = _complete(
+                points, pairs, *laws
             )
-            out += log_dets - gaps * math.log(2 * math.pi)
-            out *= -0.5
-            out += peaks[:, 0].take(pairs.components)
-            return out
+            volumes = (gaps * math.log(2 * math.pi) - log_dets) / 2
+            return full_scores(points, pairs, *laws, peaks) + volumes
 
         return score
 
@@ -373,21 +367,23 @@ class CorrelatedNormals(Normals):
         kappa, df, centres, roots, log_dets = self._posterior(statistics)
         d, factor = len(self.mean), kappa / (kappa + 1)
         roots = roots[:, 0] * np.sqrt(factor)[..., None]
-        # A column for each possible number of gaps.
-        gaps = np.arange(d + 1)
-        powers = (df + 1 - gaps) / 2
-        peaks = gammaln(powers) - gammaln((df + 1 - d) / 2) - log_dets / 2
-        peaks += (d * np.log(factor) - (d - gaps) * np.log(np.pi)) / 2
+        # A row for each possible number of gaps.
+        seen = np.arange(d, -1, -1)[:, None]
+        powers = (df.T + 1 - d + seen) / 2
+        peaks = gammaln(powers) - gammaln(powers[-1]) - log_dets.T / 2
+        peaks += (d * np.log(factor.T) - seen * np.log(np.pi)) / 2
 
         def score(points: Array, pairs: Pairs) -> Array:
-            squares, gaps, hidden = _distances(
-                points, pairs, centres, roots
-            )
-            at = pairs.components * (d + 1) + gaps
-            decay = np.log1p(squares, out=squares)
-            decay *= powers.take(at)
-            decay += hidden / 2
-            return np.asarray(peaks.take(at) - decay)
+            at, hidden = pairs.components, None
+            if np.isnan(points).any():
+                points, pairs, gaps, hidden, _ = _complete(
+                    points, pairs, centres, roots
+                )
+                at = at + gaps * len(roots)
+            scores = np.log1p(distances(points, pairs, centres, roots))
+            scores *= powers.take(at)
+            scores = peaks.take(at) - scores
+            return scores if hidden is None else scores - hidden / 2
 
         return score
 
@@ -407,12 +403,10 @@ class CorrelatedNormals(Normals):
         self, statistics: Statistics, points: Array, pairs: Pairs
     ) -> Array:
         """Each pair's point, its gaps at their expected values."""
-        post, no_shares = (
-            self._posterior(statistics),
-            np.zeros(len(pairs.rows)),
-        )
-        laws = post.centres, post.roots[:, 0]
-        return _complete(points, pairs, no_shares, *laws).points
+        post = self._posterior(statistics)
+        return _complete(
+            points, pairs, post.centres, post.roots[:, 0]
+        ).points
 
 
 def normals_for(

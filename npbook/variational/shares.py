@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Shortlists', 'Shares', 'share_out', 'score_all', 'shortlist']
 
-# %% ../../nbs/library/variational/shares.ipynb #7cb23a3b
+# %% ../../nbs/library/variational/shares.ipynb #e0c3f1bf
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from npbook._support.checks import Array, Labels
 from npbook._support.compiling import kernel
@@ -52,7 +53,7 @@ class Shares(NamedTuple):
         _find_leaders(*self.lists.pairs, self.values, top, leaders)
         return leaders
 
-# %% ../../nbs/library/variational/shares.ipynb #b3894ca3
+# %% ../../nbs/library/variational/shares.ipynb #16c4be99
 @kernel
 def _subtract_best(
     rows: Labels,
@@ -114,27 +115,33 @@ def share_out(
     )
     values, noise = np.exp(scores), np.exp(noise_scores)
     _normalise(rows, weights, scores, values, noise_scores, noise, work)
-    entropy = weights * (np.log(work) - noise_scores)
+    entropy = np.log(work, out=work)
+    entropy -= noise_scores
+    entropy *= weights
     return Shares(lists, values, noise, entropy)
 
-# %% ../../nbs/library/variational/shares.ipynb #3c600d3f
+# %% ../../nbs/library/variational/shares.ipynb #1ce77f79
 _PAIRS_PER_BATCH = 30_000
 _Summary = TypeVar("_Summary")
 
 
 @kernel
 def _keep_close(
-    scores: Array, log_weights: Array, counts: Labels, kept: Labels
+    scores: Array,
+    log_weights: Array,
+    counts: Labels,
+    kept: NDArray[np.int32],
+    close: Array,
 ) -> int:
-    """Note the places of the scores to keep, and return their number."""
-    at, count = np.uint64(0), len(log_weights)
+    """Note the components to keep and their scores; return their number."""
+    at = np.uint64(0)
     for i in range(len(scores)):
         best, start = -np.inf, at
-        for k in range(count):
+        for k in range(len(log_weights)):
             score = scores[i, k] + log_weights[k]
             best = score if score > best else best
-        for k in range(count):
-            kept[at] = i * count + k
+        for k in range(len(log_weights)):
+            kept[at], close[at] = k, scores[i, k]
             behind = scores[i, k] + log_weights[k] < best - NEGLIGIBLE
             at += np.uint64(not behind)
         counts[i] = at - start
@@ -170,18 +177,19 @@ def shortlist(
     points: Array, score: PairScore, log_weights: Array
 ) -> tuple[Shortlists, Array]:
     """The components that could share each point, and their scores."""
-    count, starts = len(log_weights), np.zeros(len(points) + 1, np.int64)
+    starts = np.zeros(len(points) + 1, dtype=np.int64)
+    counts = starts[1:]
 
-    def keep(batch: slice, scores: Array) -> tuple[Labels, Labels, Array]:
-        kept = np.empty(scores.size + 1, dtype=np.int64)
-        kept = kept[
-            : _keep_close(scores, log_weights, starts[1:][batch], kept)
-        ]
-        rows = kept // count
-        return batch.start + rows, kept - rows * count, scores.take(kept)
+    def keep(
+        batch: slice, scores: Array
+    ) -> tuple[NDArray[np.int32], Array]:
+        kept, close = np.empty(scores.size, np.int32), np.empty(scores.size)
+        found = _keep_close(scores, log_weights, counts[batch], kept, close)
+        return kept[:found].copy(), close[:found].copy()
 
-    batches = score_all(points, score, count, keep)
-    rows, components, scores = map(
-        np.concatenate, zip(*batches, strict=True)
+    kept, scores = zip(
+        *score_all(points, score, len(log_weights), keep), strict=True
     )
-    return Shortlists(starts.cumsum(), Pairs(rows, components)), scores
+    rows = np.arange(len(points)).repeat(counts)
+    pairs = Pairs(rows, np.concatenate(kept, dtype=np.int64))
+    return Shortlists(starts.cumsum(), pairs), np.concatenate(scores)

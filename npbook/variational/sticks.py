@@ -17,18 +17,18 @@ def _stick_laws(sizes: Array, alpha: float) -> tuple[Array, Array]:
     later = sizes[::-1].cumsum()[::-1] - sizes
     return 1 + sizes, alpha + later
 
-# %% ../../nbs/16_variational.ipynb #e0bfbb3e
+# %% ../../nbs/16_variational.ipynb #a65dadd3
 def stick_bound(sizes: Array, alpha: float) -> float:
     """log E prod(pi ** sizes), with the largest component first."""
     a, b = _stick_laws(-np.sort(-sizes), alpha)
-    return float(np.sum(betaln(a, b) + np.log(alpha)))
+    return float(betaln(a, b).sum() + len(a) * np.log(alpha))
 
-# %% ../../nbs/16_variational.ipynb #3f09f836
+# %% ../../nbs/16_variational.ipynb #0e791b82
 def expected_log_weights(sizes: Array, alpha: float) -> Array:
     """E log pi for each component, with the largest on the first stick."""
     order = np.argsort(-sizes)
     a, b = _stick_laws(sizes[order], alpha)
-    taken, left = digamma([a, b]) - digamma(a + b)
-    expected = np.empty(len(sizes))
-    expected[order] = taken + np.append(0, left[:-1].cumsum())
+    whole, expected = digamma(a + b), np.empty(len(sizes))
+    expected[order] = digamma(a) - whole
+    expected[order[1:]] += (digamma(b) - whole)[:-1].cumsum()
     return expected

@@ -169,7 +169,7 @@ def _from_scratch(
     found = [_loosened(state, rng) for state in [plain, *found]]
     return max(found, key=attrgetter("bound"))
 
-# %% ../../nbs/library/variational/strategy.ipynb #379997b5
+# %% ../../nbs/library/variational/strategy.ipynb #604427b3
 def _seeds_by_patch(state: State, rng: Generator) -> int:
     """Seeds for all the points, if a patch holds many tiny clusters."""
     task, size = state.task, FIRST_ROWS // 3
@@ -235,9 +235,9 @@ def search(
     if size == MOST_SEARCHED and task.background is not None:
         state = _or_finer(state, count, rng)
         for _ in range(STEPS):
-            state = attempt(
-                state, births_from_noise(state, rng), daring=True
-            )
+            # One more among many components hardly changes the prior.
+            daring = len(state) <= NEIGHBOURS
+            state = attempt(state, births_from_noise(state, rng), daring)
         return settle(state, 1)
     state = climb(_or_finer(settle(state), count, rng), rng)
     if last and not count:
