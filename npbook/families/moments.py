@@ -276,7 +276,7 @@ def column_scores(
     _fill_column_scores(points, *pairs, centres, roots, peaks, out)
     return out
 
-# %% ../../nbs/library/families/moments.ipynb #60eca46a
+# %% ../../nbs/library/families/moments.ipynb #635183c0
 @kernel
 def _standardise(points: Array, centre: Array, widths: Array) -> None:
     for i in range(len(points)):
@@ -286,7 +286,7 @@ def _standardise(points: Array, centre: Array, widths: Array) -> None:
 
 
 def standardised(points: Array, centre: Array, widths: Array) -> Array:
-    """Each offset from the centre in widths, to ten decimals; 0 for a gap."""
+    """Offsets from the centre in widths, to ten decimals; 0 for a gap."""
     points = points.copy()
     _standardise(points, centre.copy(), widths)
     return points

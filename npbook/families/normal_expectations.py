@@ -235,7 +235,7 @@ class IndependentNormals(Normals):
         rows = points[pairs.rows]
         return np.where(np.isnan(rows), centres, rows)
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #a6ee8111
+# %% ../../nbs/library/families/normal_expectations.ipynb #fba01bce
 class _Completed(NamedTuple):
     """A row for each pair, its gaps filled by the pair's component."""
 
@@ -380,7 +380,9 @@ class CorrelatedNormals(Normals):
                     points, pairs, centres, roots
                 )
                 at = at + gaps * len(roots)
-            scores = np.log1p(distances(points, pairs, centres, roots))
+            scores: Array = np.log1p(
+                distances(points, pairs, centres, roots)
+            )
             scores *= powers.take(at)
             scores = peaks.take(at) - scores
             return scores if hidden is None else scores - hidden / 2

@@ -17,7 +17,7 @@ from npbook._support.constants import FAR
 from npbook.families.moments import inverse_roots, invert_root
 from npbook.families.shape_prior import Moments, ShapePrior
 
-# %% ../../nbs/library/families/normal_posteriors.ipynb #be1f6ceb
+# %% ../../nbs/library/families/normal_posteriors.ipynb #8c9656af
 class Base(NamedTuple):
     """The prior, with an entry for each group, as the kernels take it."""
 
@@ -57,7 +57,7 @@ def _fill_posteriors(
     shifts: Array,
     log_dets: Array,
 ) -> None:
-    """Also adds each pull to `scales`, and leaves the inverse root there."""
+    """Adds each pull to `scales`, and leaves the inverse root there."""
     count, b, p = offsets.shape
     for k in range(count):
         far = FAR ** remoteness[k, 0]

@@ -94,7 +94,7 @@ def remoteness(
     _fill_remoteness(counts, offsets, scales, float(kappa), float(df), out)
     return out
 
-# %% ../../nbs/library/families/shape_prior.ipynb #afb143fa
+# %% ../../nbs/library/families/shape_prior.ipynb #c9674c85
 class _Ladder(NamedTuple):
     """For each rung, its df and what does not depend on the shape."""
 
@@ -107,7 +107,7 @@ class _Ladder(NamedTuple):
 
 def _ladder(counts: Array, p: int, least: float) -> _Ladder:
     sizes = counts.sum(axis=1) / counts.shape[1]
-    rungs = np.arange(2 + int(math.log2(1 + sizes.sum())))
+    rungs = np.arange(2 + int(math.log2(1 + sizes.sum())), dtype=np.float64)
     df = p - 1 + least * 2.0**rungs
     half = (df[:, None, None] - np.arange(p)) / 2
     gammas = gammaln(half + counts.reshape(-1, 1) / 2) - gammaln(half)
@@ -124,7 +124,7 @@ def _ladder(counts: Array, p: int, least: float) -> _Ladder:
 def _fit_rungs(
     counts: Array, values: Array, dfs: Array, best: Array, scores: Array
 ) -> None:
-    """Find each rung's best s, and add the terms that hold s to its score."""
+    """Find each rung's best s, and add the terms in s to its score."""
     for r in range(len(dfs)):
         s = df = dfs[r]
         for _ in range(4):

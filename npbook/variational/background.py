@@ -29,7 +29,7 @@ from npbook.families.scales import Scale
 from npbook.variational.ascent import State, Task
 from npbook.variational.strategy import search
 
-# %% ../../nbs/library/variational/background.ipynb #4d2d5ca2
+# %% ../../nbs/library/variational/background.ipynb #02cac8b2
 @kernel
 def _fill_log_densities(
     points: Array, low: Array, high: Array, flat: Array, out: Array
@@ -71,8 +71,12 @@ class Background(Immutable):
     def logpdf(self, points: Array) -> Array:
         """The log density of each row, with gaps integrated out."""
         flat = np.log((self.high - self.low) * (1 + 2 * BOX_TAIL))
-        out, ends = np.empty(len(points)), np.array([self.low, self.high])
-        _fill_log_densities(packed(points), *ends, flat, out)
+        out, low, high = (
+            np.empty(len(points)),
+            self.low.copy(),
+            self.high.copy(),
+        )
+        _fill_log_densities(packed(points), low, high, flat, out)
         return out
 
     def widened(self, factor: float) -> "Background":

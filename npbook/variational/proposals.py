@@ -23,7 +23,7 @@ from npbook.search.geometry import seeded_labels
 from npbook.variational.ascent import State
 from npbook.variational.trials import Proposal
 
-# %% ../../nbs/library/variational/proposals.ipynb #6c14cc93
+# %% ../../nbs/library/variational/proposals.ipynb #df636491
 @kernel
 def _sum_products(
     starts: Labels,
@@ -95,7 +95,8 @@ def deletions(state: State, rng: Generator, luck: float) -> Proposal:
         b.tolist(),
     )
     order = np.argsort(state.sizes * rng.lognormal(0, 2 * luck, len(state)))
-    group_of, heirs, counts = [-1] * len(state), [], []
+    group_of, heirs = [-1] * len(state), []
+    counts: list[int] = []
     for k in order.tolist():
         near = others[edges[k] : edges[k + 1]][:NEIGHBOURS]
         if all(group_of[j] < 0 for j in [k, *near[:1]]):

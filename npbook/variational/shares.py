@@ -53,7 +53,7 @@ class Shares(NamedTuple):
         _find_leaders(*self.lists.pairs, self.values, top, leaders)
         return leaders
 
-# %% ../../nbs/library/variational/shares.ipynb #16c4be99
+# %% ../../nbs/library/variational/shares.ipynb #f54a57e3
 @kernel
 def _subtract_best(
     rows: Labels,
@@ -70,8 +70,8 @@ def _subtract_best(
         best[i] = max(best[i], scores[p])
     for p in range(len(rows)):
         scores[p] = max(scores[p] - best[np.uint64(rows[p])], -700.0)
-    for i in range(len(noise)):
-        noise[i] = max(noise[i] - best[i], -700.0)
+    for row in range(len(noise)):
+        noise[row] = max(noise[row] - best[row], -700.0)
 
 
 @kernel
