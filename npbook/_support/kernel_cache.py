@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['KernelCache']
 
-# %% ../../nbs/library/support/kernel_cache.ipynb #e7ef9b51
+# %% ../../nbs/library/support/kernel_cache.ipynb #d114e373
 import hashlib
 import os
 import pickle
@@ -19,25 +19,30 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 from .named_tuples import is_our_type, is_ours
 
-# %% ../../nbs/library/support/kernel_cache.ipynb #03fd2568
-def _current_version() -> str | None:
-    """A name for the sources as they are on disk now, if they are."""
+# %% ../../nbs/library/support/kernel_cache.ipynb #39a36f23
+def _stamps(sources: list[Path]) -> list[tuple[int, int]]:
+    """What shows, without reading them, that files have been written."""
+    return [(x.st_mtime_ns, x.st_size) for x in map(os.stat, sources)]
+
+
+def _version(sources: list[Path]) -> str:
     tools = sys.version, numba.__version__, np.__version__
     digest = hashlib.sha256(f"{tools, numba.config.BOUNDSCHECK}".encode())
-    try:
-        here = Path(__file__)
-        sources = sorted(here.parents[1].rglob("*.py"))
-        for source in sources:
-            digest.update(source.read_bytes())
-    except (NameError, OSError):  # A running notebook has no __file__.
-        return None
-    return digest.hexdigest()[:16] if here in sources else None
+    for source in sources:
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
 
 
-_IMPORTED_VERSION = _current_version()
+_IMPORTED_VERSION = None
+with suppress(NameError, OSError):  # A running notebook has no __file__.
+    _SOURCES = sorted(Path(__file__).parents[1].rglob("*.py"))
+    if Path(__file__) in _SOURCES:
+        _IMPORTED_STAMPS = _stamps(_SOURCES)
+        _IMPORTED_VERSION = _version(_SOURCES)
 
 # %% ../../nbs/library/support/kernel_cache.ipynb #847f6840
 _VERSIONS_KEPT = 5
@@ -79,7 +84,7 @@ def _write(path: Path, content: bytes) -> None:
     finally:
         draft.unlink(missing_ok=True)
 
-# %% ../../nbs/library/support/kernel_cache.ipynb #651dcf38
+# %% ../../nbs/library/support/kernel_cache.ipynb #12215c0c
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """One kernel's entries. Any failure counts as a missing entry."""
 
@@ -88,7 +93,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
     def load_overload(self, types: Any, context: Any) -> Any:
         with suppress(Exception):
-            context.refresh()
+            rtsys.initialize(context)
             if path := self._path(types, context.codegen()):
                 parts = pickle.loads(_read(path))
                 with suppress(OSError):  # The cache may be read-only.
@@ -111,7 +116,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         if not (is_ours(function) and all(map(is_our_type, types))):
             return None
         # After an upgrade, a running process holds a mix of versions.
-        if not _IMPORTED_VERSION or _current_version() != _IMPORTED_VERSION:
+        if not _IMPORTED_VERSION or _stamps(_SOURCES) != _IMPORTED_STAMPS:
             return None
         name = f"{function.__module__}.{function.__name__}"
         key = f"{function.__qualname__, types, codegen.magic_tuple()}"
