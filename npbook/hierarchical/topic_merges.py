@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['merge_targets']
 
-# %% ../../nbs/library/hierarchical/topic_merges.ipynb #a954de6c
+# %% ../../nbs/library/hierarchical/topic_merges.ipynb #ff69b8e3
 import math
 
 import numpy as np
-from scipy import sparse
 
 from .._support.checks import Array, Labels
 from .._support.compiling import kernel
@@ -21,16 +20,32 @@ from npbook.hierarchical.topic_sweeps import (
     total,
 )
 
-# %% ../../nbs/library/hierarchical/topic_merges.ipynb #e46791e0
+# %% ../../nbs/library/hierarchical/topic_merges.ipynb #da1bf3b0
+@kernel
+def _add_overlaps(state: TopicState, overlap: Array) -> None:
+    """Most words are in few topics, and only those pairs are visited."""
+    held, roots = np.empty_like(state.sizes), np.empty_like(overlap[0])
+    for row in state.counts:
+        count = 0
+        for k in range(len(row)):
+            held[count] = k
+            count += row[k] > 0
+        for a in range(count):
+            roots[a] = math.sqrt(row[held[a]])
+            for b in range(a):
+                overlap[held[a], held[b]] += roots[a] * roots[b]
+
+
 def _nearest(state: TopicState) -> Labels:
     """For each topic, the other that is most like it."""
-    roots = sparse.csr_array(state.counts).astype(np.float64).sqrt()
-    overlap = (roots.T @ roots).toarray() / np.sqrt(state.sizes.clip(min=1))
+    lower = np.zeros((len(state.sizes), len(state.sizes)))
+    _add_overlaps(state, lower)
+    overlap = (lower + lower.T) / np.sqrt(state.sizes.clip(min=1))
     np.fill_diagonal(overlap, -1)
     nearest: Labels = overlap.argmax(axis=1)
     return nearest
 
-# %% ../../nbs/library/hierarchical/topic_merges.ipynb #b4c18166
+# %% ../../nbs/library/hierarchical/topic_merges.ipynb #86f67632
 @kernel
 def _gains(
     seen: Corpus, held_out: Corpus, state: TopicState, partners: Labels
@@ -38,20 +53,29 @@ def _gains(
     """The rise in log probability if each topic alone joins its partner."""
     _, counts, sizes, masses, zeta = state
     used, factors = np.empty_like(masses), np.empty_like(masses)
+    pooled, changes = np.empty_like(masses), np.empty_like(masses)
     gains, prior = np.zeros(len(masses)), len(counts) * zeta
     for j in range(len(seen.starts) // 2):
         start, end = held_out.starts[2 * j], held_out.starts[2 * j + 2]
-        if start < end:
-            open_document(seen, state, j, used, factors)
+        if start == end:
+            continue
+        open_document(seen, state, j, used, factors)
+        for k, other in enumerate(partners):
+            both = used[k] + masses[k] + used[other] + masses[other]
+            pooled[k] = both / (sizes[k] + sizes[other] + prior)
         for word in held_out.words[start:end]:
-            before = total(state, factors, word, 0, len(factors))
-            for k, other in enumerate(partners):
-                change = used[k] + masses[k] + used[other] + masses[other]
-                change *= counts[word, k] + counts[word, other] + zeta
-                change /= sizes[k] + sizes[other] + prior
-                change -= total(state, factors, word, k, 1)
-                change -= total(state, factors, word, other, 1)
-                x = max(change / before, -0.999)  # rounding can pass -1
+            scale = 1 / total(state, factors, word, 0, len(factors))
+            for k in range(len(partners)):
+                other = np.uint64(partners[k])
+                own = np.float32(counts[word, k])
+                theirs = np.float32(counts[word, other])
+                changes[k] = (
+                    pooled[k] * (own + theirs + zeta)
+                    - factors[k] * (own + zeta)
+                    - factors[other] * (theirs + zeta)
+                ) * scale
+            for k in range(len(partners)):
+                x = max(changes[k], -0.999)  # rounding can pass -1
                 gains[k] += (
                     x - x * x / 2 if abs(x) < 0.01 else math.log1p(x)
                 )

@@ -6,7 +6,7 @@
 __all__ = ['Singles', 'STRIDE', 'TopicState', 'count_words', 'factor', 'open_document', 'total', 'on_two_cores', 'sweep',
            'topic_tables', 'word_tables']
 
-# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #d0fb2a37
+# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #512de44c
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,7 +17,6 @@ from .._support.checks import Labels
 from .._support.compiling import kernel
 from .._support.threads import in_pieces
 from .corpus import Codes, Corpus
-from .franchise import draw_tables
 
 Singles: TypeAlias = NDArray[np.float32]
 
@@ -106,12 +105,12 @@ def _find(
         beyond += int(left >= 0)
     return k + beyond
 
-# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #93e387fc
+# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #10956aad
 @kernel
 def _update_runs(
-    corpus: Corpus, state: TopicState, side: int, rng: np.random.Generator
+    corpus: Corpus, state: TopicState, side: int, levels: Singles
 ) -> None:
-    """Redraw the topics in run `side` of each document."""
+    """Redraw run `side` of each document, from uniform `levels`."""
     topics, counts, sizes, masses, zeta = state
     used, factors = np.empty_like(masses), np.empty_like(masses)
     for j in range(len(corpus.starts) // 2):
@@ -124,7 +123,7 @@ def _update_runs(
             stay = without * (np.float32(counts[word, old] - 1) + zeta)
             move = total(state, factors, word, 0, len(factors))
             move -= total(state, factors, word, old, 1)
-            left = np.float32(rng.random()) * (stay + move) - stay
+            left = levels[i] * (stay + move) - stay
             if left < 0:
                 continue
             factors[old] = 0
@@ -136,7 +135,7 @@ def _update_runs(
                 counts[word, k] += change
                 factors[k] = factor(state, used[k], k, 0)
 
-# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #862914dc
+# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #a8a63ce8
 def on_two_cores(
     work: Callable[..., Any], jobs: list[tuple[Any, ...]], cost: int
 ) -> list[Any]:
@@ -149,44 +148,50 @@ def sweep(
     corpus: Corpus, state: TopicState, rng: np.random.Generator
 ) -> None:
     """Redraw the topic of every occurrence."""
-    streams = rng.spawn(2)
+    levels = rng.random(len(corpus.words), np.float32)
+    halves = corpus.half(0), corpus.half(1)
     for turn in range(2):
         copies = [
             state._replace(sizes=state.sizes.copy()) for _ in range(2)
         ]
         jobs = [
-            (corpus.half(h), copies[h], (h + turn) % 2, streams[h])
-            for h in range(2)
+            (halves[h], copies[h], (h + turn) % 2, levels) for h in range(2)
         ]
         on_two_cores(
             _update_runs, jobs, len(corpus.words) * len(state.sizes)
         )
         state.sizes[:] = copies[0].sizes + copies[1].sizes - state.sizes
 
-# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #3a413024
+# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #88fc7673
 @kernel
+def _seat(
+    corpus: Corpus, state: TopicState, levels: Singles, tables: Labels
+) -> None:
+    used = np.empty_like(state.masses)
+    for j in range(len(corpus.starts) // 2):
+        used[:] = 0
+        start, end = corpus.starts[2 * j], corpus.starts[2 * j + 2]
+        for i in range(np.uint64(start), np.uint64(end)):
+            k = state.topics[i]
+            mass = state.masses[k]
+            tables[k] += levels[i] * (used[k] + mass) <= mass
+            used[k] += 1
+
+
 def topic_tables(
     corpus: Corpus, state: TopicState, rng: np.random.Generator
 ) -> Labels:
     """Draw each topic's number of tables, over all the documents."""
-    tables, used = np.zeros_like(state.sizes), np.zeros_like(state.sizes)
-    for j in range(len(corpus.starts) // 2):
-        start, end = corpus.starts[2 * j], corpus.starts[2 * j + 2]
-        for i in range(start, end):
-            used[state.topics[i]] += 1
-        for i in range(start, end):
-            k = state.topics[i]
-            if used[k]:
-                tables[k] += draw_tables(used[k], state.masses[k], rng)
-                used[k] = 0
+    tables = np.zeros_like(state.sizes)
+    _seat(corpus, state, rng.random(len(corpus.words), np.float32), tables)
     return tables
 
-
-@kernel
+# %% ../../nbs/library/hierarchical/topic_sweeps.ipynb #44d21363
 def word_tables(state: TopicState, rng: np.random.Generator) -> int:
     """Draw the number of tables that words fill, over all the topics."""
-    tables = 0
-    for count in state.counts.ravel():
-        if count:
-            tables += draw_tables(int(count), float(state.zeta), rng)
-    return tables
+    counts = state.counts.ravel()
+    dishes = np.bincount(counts[np.flatnonzero(counts > 0)])
+    customers = dishes[:0:-1].cumsum()[::-1]
+    zeta = float(state.zeta)
+    chances = zeta / (zeta + np.arange(len(customers)))
+    return int(rng.binomial(customers, chances).sum())

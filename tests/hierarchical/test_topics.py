@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
-from scipy.special import gammaln
+from scipy.special import digamma, gammaln
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
@@ -59,9 +59,10 @@ def test_updates_match_enumeration(seed):
         log_p[z] -= gammaln(counts.sum(axis=0) + 3 * zeta).sum()
     state = make_state(corpus, [3] * 4, masses, zeta)
     found = dict.fromkeys(log_p, 0)
-    for _ in range(2500):
-        for side in [0, 1] * 6:  # enough to forget the last draw
-            topic_sweeps._update_runs(corpus, state, side, rng)
+    # Six sweeps are enough to forget the last draw.
+    for sweeps in rng.random((2500, 6, 4), np.float32):
+        for levels, side in product(sweeps, range(2)):
+            topic_sweeps._update_runs(corpus, state, side, levels)
         found[tuple(state.topics.tolist())] += 1
     p = np.exp([*log_p.values()])
     assert stats.chisquare([*found.values()], 2500 * p / p.sum())[1] > 1e-4
@@ -78,6 +79,39 @@ def test_a_sweep_keeps_the_counts_true(seed):
     assert (state.topics != start).mean() > 0.5
     assert (state.counts == again.counts).all()
     assert (state.sizes == again.sizes).all()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_tables_have_the_means_of_their_restaurants(seed):
+    rng = np.random.default_rng(seed)
+    X, masses = rng.poisson(4, (5, 6)), rng.uniform(0.2, 3, 8)
+    corpus = make_corpus(as_counts(X), rng)
+    state = make_state(corpus, rng.integers(8, size=X.sum()), masses, 0.7)
+    used = np.zeros((5, 8))
+    np.add.at(used, (np.repeat(range(5), X.sum(axis=1)), state.topics), 1)
+    of_topics = masses * (digamma(masses + used) - digamma(masses))
+    of_words = 0.7 * (digamma(0.7 + state.counts) - digamma(0.7))
+    draws = [
+        [
+            *topic_sweeps.topic_tables(corpus, state, rng),
+            topic_sweeps.word_tables(state, rng),
+        ]
+        for _ in range(400)
+    ]
+    errors = np.mean(draws, 0) - [*of_topics.sum(axis=0), of_words.sum()]
+    assert (np.abs(errors) < 4.5 * stats.sem(draws)).all()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_topics_partner_overlaps_it_most(seed):
+    rng = np.random.default_rng(seed)
+    corpus = make_corpus(as_counts(rng.poisson(2, (9, 30))), rng)
+    topics = rng.integers(16, size=len(corpus.words))
+    state = make_state(corpus, topics, np.ones(16), 0.1)
+    roots = np.sqrt(state.counts / state.sizes)
+    overlaps = roots.T @ roots - np.eye(16)
+    found = overlaps[range(16), topic_merges._nearest(state)]
+    assert np.allclose(found, overlaps.max(axis=1))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
