@@ -39,8 +39,7 @@ from .parallel_chains import thinning
 from .run_length import R_HAT_LIMIT, advice, run_until_agreed
 from .sweeps import ChainPlan, make_schedule
 from ..model.mixture import Mixture
-from ..priors.crp import CRP, is_restaurant
-from ..priors.interface import PartitionPrior
+from ..priors.crp import is_restaurant
 from ..priors.labels import as_labels
 from ..summaries import density, losses
 from ..summaries.point_estimate import evenly_spaced, point_estimate
@@ -129,7 +128,7 @@ class PartitionDraws(Immutable):
                 lines.append(row.format(name, width, **entries))
         return "\n".join(lines)
 
-# %% ../../nbs/library/mcmc/posterior.ipynb #3226b2b9
+# %% ../../nbs/library/mcmc/posterior.ipynb #9aa3df6b
 @dataclass(frozen=True, eq=False, repr=False)
 class SampledPosterior(PartitionDraws):
     """Draws from the posterior over partitions, and their summaries.
@@ -157,13 +156,6 @@ class SampledPosterior(PartitionDraws):
 
         return components_given(self.model.crp, self.num_clusters_pmf)
 
-    def _priors(self, used: Labels | slice) -> list[PartitionPrior]:
-        """The prior of each of these draws; one object if it is fixed."""
-        prior = self.model.crp
-        if not is_restaurant(prior) or (self._alphas == prior.alpha).all():
-            return [prior] * len(np.arange(len(self._draws))[used])
-        return [_drawn(x, prior) for x in self._alphas[used].tolist()]
-
     def _summarise(
         self,
         summary: Callable[..., Any],
@@ -184,8 +176,8 @@ class SampledPosterior(PartitionDraws):
             problem, new = both.subset(np.arange(n)), both.points[n:]
         if gaps is not None:
             gaps = gaps.reshape(-1, gaps.shape[-1])[used]
-        draws, priors = self._draws[used], self._priors(used)
-        return summary(problem, draws, priors, new, *rest, gaps)
+        alphas = self._alphas[used] if is_restaurant(model.crp) else None
+        return summary(problem, self._draws[used], alphas, new, *rest, gaps)
 
     def _density_of_draws(self, used: Labels) -> Callable[[Array], Array]:
         """The density averaged over a few draws, to guide a plot."""
@@ -216,15 +208,8 @@ class SampledPosterior(PartitionDraws):
         )
         return lower, upper
 
-# %% ../../nbs/library/mcmc/posterior.ipynb #518f457a
+# %% ../../nbs/library/mcmc/posterior.ipynb #29e77231
 _MOVES = ("gibbs", "split-merge")
-
-
-def _drawn(alpha: float, prior: CRP) -> CRP:
-    """A draw's prior. Checking it would take a fifth of `density`."""
-    drawn = object.__new__(CRP)
-    vars(drawn).update(alpha=alpha, discount=prior.discount)
-    return drawn
 
 
 def _standard_deviation(values: NDArray[Any]) -> float:

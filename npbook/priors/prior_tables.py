@@ -5,29 +5,24 @@
 # %% auto #0
 __all__ = ['IMPOSSIBLE', 'PriorTables']
 
-# %% ../../nbs/library/priors/prior_tables.ipynb #551c475d
-import math
+# %% ../../nbs/library/priors/prior_tables.ipynb #c1a9352f
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
 from .._support.checks import Array
-from .crp import CRP, is_restaurant
 from .interface import PartitionPrior
 
 # Points are within 1e100 of the origin, so scores are within about 1e200.
 IMPOSSIBLE = -1e250
 
-# %% ../../nbs/library/priors/prior_tables.ipynb #61447636
+# %% ../../nbs/library/priors/prior_tables.ipynb #ab47efdd
 class PriorTables:
     """A prior's tables for partitions of n points."""
 
     def __init__(self, prior: PartitionPrior, n: int) -> None:
         self.prior, self.n = prior, n
         self._log_v, self._openings = np.empty(0), np.zeros(1)
-        # Known in advance, which matters when each draw has its own alpha.
-        self._flat = is_restaurant(prior) and not prior.discount
 
     def log_w_at(self, sizes: Array) -> Array:
         """log w of any sizes; they are fractions if points are shared."""
@@ -70,7 +65,7 @@ class PriorTables:
 
     def openings(self, count: int) -> Array:
         """Entry K < count is what log V gains from a block beyond K."""
-        openings = np.zeros(count) if self._flat else self._openings
+        openings = self._openings
         if len(openings) < count:
             openings = np.zeros(max(count, 2 * len(openings)))
             log_v = self.log_v(min(len(openings), self.n))
@@ -85,14 +80,14 @@ class PriorTables:
         """Whether V is free of K, so that a score is a sum over blocks."""
         return not (self.openings(3).any() or self.openings(self.n).any())
 
-    def log_seats(self, sizes: Array) -> Array:
-        """log P(the last point joins each block, or else opens one)."""
-        if self._flat:
-            weights = np.concatenate([sizes, [cast(CRP, self.prior).alpha]])
-            return np.asarray(np.log(weights) - math.log(weights.sum()))
+    def log_seats(self, sizes: Array, boost: float = 0.0) -> Array:
+        """log P(the last point joins each block, or else opens one).
+
+        `boost` is added to the log weight of opening one.
+        """
         count = len(sizes)
         log_w = self.log_w_at(np.concatenate([sizes + 1, [1.0], sizes]))
         seats = log_w[: count + 1].copy()
         seats[:count] -= log_w[count + 1 :]
-        seats[count] += self.openings(count + 1)[count]
+        seats[count] += self.openings(count + 1)[count] + boost
         return np.asarray(seats - np.logaddexp.reduce(seats))

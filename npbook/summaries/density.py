@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['BAND_DRAWS', 'mean_density', 'density_moments', 'check_band_points', 'density_band']
 
-# %% ../../nbs/library/summaries/density.ipynb #6e7abfeb
+# %% ../../nbs/library/summaries/density.ipynb #e7b6d1a2
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -20,41 +20,41 @@ from .._support.compiling import kernel
 from .._support.progress import progress_bar
 from ..families.interface import LatentScorer, Scorer, latent_of
 from ..model.blocks import Problem, copy_row
-from ..priors.interface import PartitionPrior, next_seats
+from ..priors.interface import next_seats
 from ..priors.prior_tables import PriorTables
 
-# %% ../../nbs/library/summaries/density.ipynb #09876687
-def _tables(
-    priors: Sequence[PartitionPrior], n: int
-) -> Iterator[PriorTables]:
-    """Each draw's tables, made afresh only when the prior changes."""
-    tables = PriorTables(priors[0], n)
-    for prior in priors:
-        if prior is not tables.prior:
-            tables = PriorTables(prior, n)
-        yield tables
+# %% ../../nbs/library/summaries/density.ipynb #79d4c157
+def _boost(prior: Any, alphas: Array | None, s: int, count: int) -> float:
+    """What draw s's own alpha adds to the log weight of a new block."""
+    if alphas is None:
+        return 0.0
+    opened = prior.discount * count
+    return math.log(alphas[s] + opened) - math.log(prior.alpha + opened)
 
 
 def _terms(
     problem: Problem,
     draws: NDArray[Any],
-    priors: Sequence[PartitionPrior],
+    alphas: Array | None,
     points: Array,
     progress: bool,
     gaps: Array | None = None,
 ) -> Iterator[tuple[int, slice, Array, Array, Array]]:
     """Each draw's blocks, log(w_k / w) and log(w_k p_k / w), in batches.
 
+    `alphas` has each draw's alpha, if the prior is a restaurant.
     `gaps` has each draw's latent values, which are written to the problem.
     """
     latent = latent_of(problem.scorer, problem.points)
     new = replace(problem, points=points)
+    tables = PriorTables(problem.prior, len(problem) + 1)
     with progress_bar("Averaging", len(draws), progress) as bar:
-        for s, tables in enumerate(_tables(priors, len(problem) + 1)):
+        for s, draw in enumerate(draws):
             if gaps is not None:
                 problem.points[latent] = gaps[s]
-            blocks = problem.tally(draws[s].astype(np.int64), spare=1)
-            seats = tables.log_seats(blocks[:-1, 0])
+            blocks = problem.tally(draw.astype(np.int64), spare=1)
+            boost = _boost(problem.prior, alphas, s, len(blocks) - 1)
+            seats = tables.log_seats(blocks[:-1, 0], boost)
             for at, terms in new.new_seats(blocks, seats):
                 yield s, at, blocks, seats, terms
             bar.update()
@@ -63,7 +63,7 @@ def _terms(
 def mean_density(
     problem: Problem,
     draws: NDArray[Any],
-    priors: Sequence[PartitionPrior],
+    alphas: Array | None,
     points: Array,
     progress: bool,
     gaps: Array | None = None,
@@ -71,13 +71,13 @@ def mean_density(
     """The predictive density at prepared points, averaged over draws."""
     total = np.zeros(len(points))
     for _, at, _, _, terms in _terms(
-        problem, draws, priors, points, progress, gaps
+        problem, draws, alphas, points, progress, gaps
     ):
         # For short rows, a product is far faster than `sum`.
         total[at] += np.exp(terms) @ np.ones(terms.shape[1])
     return total / len(draws)
 
-# %% ../../nbs/library/summaries/density.ipynb #45c8c3a4
+# %% ../../nbs/library/summaries/density.ipynb #0329228a
 @kernel
 def _fill_repeats(
     scorer: Scorer, blocks: Array, points: Array, spare: Array, out: Array
@@ -137,7 +137,7 @@ def _pair_sum(
 def density_moments(
     problem: Problem,
     draws: NDArray[Any],
-    priors: Sequence[PartitionPrior],
+    alphas: Array | None,
     points: Array,
     progress: bool,
     gaps: Array | None = None,
@@ -145,22 +145,24 @@ def density_moments(
     """For each draw and point: log E h, and Var h / (E h)^2."""
     log_mean, spread = np.empty((2, len(draws), len(points)))
     rng = np.random.default_rng(0)  # only for gaps
-    next_seats(priors[0], np.bincount(draws[0]).astype(np.float64))
-    one_more = list(_tables(priors, len(problem) + 1))
-    two_more = list(_tables(priors, len(problem) + 2))
+    prior, n = problem.prior, len(problem)
+    next_seats(prior, np.bincount(draws[0]).astype(np.float64))
+    one_more, two_more = (
+        PriorTables(prior, n + 1),
+        PriorTables(prior, n + 2),
+    )
     for s, at, blocks, seats, terms in _terms(
-        problem, draws, priors, points, progress, gaps
+        problem, draws, alphas, points, progress, gaps
     ):
         sizes, count = blocks[:, 0].astype(np.int64), len(blocks) - 1
-        opening = one_more[s].openings(count + 1)[count]
-        first, second = two_more[s].openings(count + 2)[count:] - opening
+        opening = one_more.openings(count + 1)[count]
+        first, second = two_more.openings(count + 2)[count:] - opening
+        second += _boost(prior, alphas, s, count + 1)
+        second -= _boost(prior, alphas, s, count)
         scales = math.exp(first), math.exp(first + second)
         # The seat beside the first point, on the scale of `seats`.
-        log_w = priors[s].log_w(
-            np.append(sizes + [[1], [2]], sizes[0]) * 1.0
-        )
-        grown, twice = log_w[:-1].reshape(2, -1)
-        again = twice - grown + seats[0] - (grown[0] - log_w[-1])
+        joins = one_more.joins
+        again = joins[sizes + 1] + seats[0] - joins[sizes[0]]
 
         # A row for each block: NumPy sums short columns faster than rows.
         terms = terms.T.copy()
@@ -175,7 +177,7 @@ def density_moments(
         log_mean[s, at], spread[s, at] = mean, pairs / total - 1
     return log_mean, spread
 
-# %% ../../nbs/library/summaries/density.ipynb #3e081032
+# %% ../../nbs/library/summaries/density.ipynb #25bb3010
 BAND_DRAWS = 1000
 
 
@@ -188,7 +190,7 @@ def check_band_points(points: Array) -> None:
 def density_band(
     problem: Problem,
     draws: NDArray[Any],
-    priors: Sequence[PartitionPrior],
+    alphas: Array | None,
     points: Array,
     level: float,
     progress: bool,
@@ -197,7 +199,7 @@ def density_band(
     """Pointwise limits for the density, from at most BAND_DRAWS draws."""
     check_band_points(points)
     log_mean, spread = density_moments(
-        problem, draws, priors, points, progress, gaps
+        problem, draws, alphas, points, progress, gaps
     )
     turns = np.arange(BAND_DRAWS)
     uniforms = (0.5 + turns * (np.sqrt(5) - 1) / 2) % 1

@@ -218,7 +218,7 @@ def test_new_points_with_gaps_match_numerical_integration(family):
     log_mean, spread = density_moments(
         both.subset(np.arange(2)),
         np.tile([0, 1], (draws, 1)),
-        [model.crp] * draws,
+        None,
         both.points[2:],
         False,
     )

@@ -239,7 +239,7 @@ def test_densities_are_ratios_of_joints(name):
             assert np.exp(given.logpdf([x])) == pytest.approx(mean)
         points = model.prepare([x]).points
         log_mean, spread = density_moments(
-            model.prepare(X), z[None], [model.crp], points, False
+            model.prepare(X), z[None], None, points, False
         )
         assert np.exp(log_mean) == pytest.approx(mean)
         assert spread == pytest.approx(square / mean**2 - 1)

@@ -117,6 +117,18 @@ def test_density_is_a_ratio_of_evidences(post):
     assert post.density([2])[0] == pytest.approx(exact, rel=0.02)
 
 
+@pytest.mark.parametrize("discount", [0, 0.4])
+def test_a_draws_own_alpha_replaces_the_models(discount):
+    models = [npb.Mixture(npb.CRP(a, discount), WISHART) for a in (0.3, 6)]
+    X, z = models[1].sample(8, rng=1)
+    points = models[0].prepare(X + 0.5).points
+    moments = [
+        density.density_moments(model.prepare(X), z[None], a, points, False)
+        for model, a in zip(models, ([6.0], None), strict=True)
+    ]
+    assert np.allclose(*moments)
+
+
 def test_second_moment_is_the_density_of_two_more_points():
     model = npb.Mixture(npb.CRP(1.7), WISHART)
     X, z = model.sample(6, rng=1)
@@ -129,7 +141,7 @@ def test_second_moment_is_the_density_of_two_more_points():
     log_mean, spread = density.density_moments(
         model.prepare(X),
         z[None],
-        [model.crp],
+        None,
         model.prepare(x).points,
         False,
     )
