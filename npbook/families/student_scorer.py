@@ -111,6 +111,37 @@ def _squared_distance(block: Array, x: Array, d: int) -> float:
         q += coordinate**2
     return q
 
+# %% ../../nbs/library/families/student_scorer.ipynb #56735038
+_TILE = 256  # points, which then stay in the cache
+
+
+@kernel
+def _fill_distances(blocks: Array, points: Array, out: Array) -> None:
+    """The squared distances, with a row for each block."""
+    d = points.shape[1]
+    centre_at, _, root_at = _starts(d)
+    tile, gaps = np.empty((d, _TILE)), np.empty((d, _TILE))
+    coordinates = np.empty(_TILE)
+    for start in range(0, len(points), _TILE):
+        count = min(_TILE, len(points) - start)
+        for t in range(count):
+            for j in range(d):
+                tile[j, t] = points[start + t, j]
+        for k, block in enumerate(blocks):
+            q = out[k, start:]
+            for i in range(d):
+                centre, row = block[centre_at + i], root_at + _triangle(i)
+                entry = block[row + i]
+                for t in range(count):
+                    gaps[i, t] = tile[i, t] - centre
+                    coordinates[t] = entry * gaps[i, t]
+                for j in range(i):
+                    entry = block[row + j]
+                    for t in range(count):
+                        coordinates[t] += entry * gaps[j, t]
+                for t in range(count):
+                    q[t] += coordinates[t] ** 2
+
 # %% ../../nbs/library/families/student_scorer.ipynb #a716fd8d
 @kernel
 def predictive_terms(block: Array) -> tuple[float, float, float]:
@@ -157,7 +188,7 @@ def _log_normaliser(kappa: float, df: float, d: int) -> float:
         math.lgamma(a + d / 2) - math.lgamma(a) + d / 2 * math.log(factor)
     )
 
-# %% ../../nbs/library/families/student_scorer.ipynb #4ee7dbe5
+# %% ../../nbs/library/families/student_scorer.ipynb #2b71a605
 @stored_tuple(width=lambda state: row_width(state["dim"]))
 class StudentScorer(NamedTuple):
     """Normal-inverse-Wishart blocks with mean 0 and scale I."""
@@ -234,3 +265,15 @@ class StudentScorer(NamedTuple):
         # Rounding can take a held outlier's term to zero or below.
         term = max(1 + block[at + 2] * q, 1e-300)
         return float(block[at] + block[at + 1] * math.log(term))
+
+    def log_predictives(self, blocks: Array, points: Array) -> Array:
+        """For many new points (rows) and blocks, and not for kernels."""
+        q = np.zeros((len(blocks), len(points)))
+        _fill_distances(blocks, points, q)
+        constant, power, slope = blocks.T[_PREDICTIVE:, :, None][:3]
+        q *= slope
+        q += 1
+        np.log(q, out=q)
+        q *= power
+        q += constant
+        return q.T

@@ -86,9 +86,12 @@ def _fill_observed(
         for k in range(len(blocks)):
             densities[i, k] = scorer.log_observed(blocks[k], points[i])
 
-# %% ../../nbs/library/model/blocks.ipynb #516fa8ec
+# %% ../../nbs/library/model/blocks.ipynb #38b6cc5f
 def log_predictives(scorer: Scorer, blocks: Array, points: Array) -> Array:
     """Log density of each new point (rows) under each block (columns)."""
+    # Not if inherited, for a subclass may have changed the density.
+    if at_once := vars(type(scorer)).get("log_predictives"):
+        return np.asarray(at_once(scorer, blocks, points))
     densities = np.empty((len(points), len(blocks)))
     has_gaps = latent_of(scorer, points).any()
     fill: Any = _fill_observed if has_gaps else _fill_predictives

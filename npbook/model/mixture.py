@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['MAX_ARRAY_ENTRIES', 'check_shares', 'Mixture', 'Clusters']
 
-# %% ../../nbs/library/model/mixture.ipynb #d8c23688
+# %% ../../nbs/library/model/mixture.ipynb #8b399a74
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,6 +27,7 @@ from npbook._support.checks import (
     read_only,
 )
 from .._support.stored import State, Stored
+from .._support.threads import in_pieces
 from npbook.families.interface import (
     Family,
     check_scorer,
@@ -220,7 +221,7 @@ class Mixture(Stored):
             _refuse_latent(self.family, data, rows, name, names)
         return Problem(scorer, points, float(log_jacobian), self.crp)
 
-# %% ../../nbs/library/model/mixture.ipynb #ab3d23ae
+# %% ../../nbs/library/model/mixture.ipynb #a2bbed3b
 # 40 MB of densities: enough to repay preparing each posterior again.
 _BATCH_ENTRIES = 5_000_000
 
@@ -310,12 +311,17 @@ class Clusters(Stored):
         """Summarise log p(seat, point) over the seats, for each point."""
         new = self.model.problem(data, "points", latent=True)
         # Gaps in correlated columns change the layout of a block's row.
-        if self._blocks is None or latent_of(new.scorer, new.points).any():
+        blocks = self._blocks
+        if blocks is None or latent_of(new.scorer, new.points).any():
             batches = self._seats_from_posteriors(data)
-        else:
-            found = new.new_seats(self._blocks, self._log_seats)
-            batches = (seats for _, seats in found)
-        return np.concatenate([summary(seats) for seats in batches])
+            return np.concatenate([summary(seats) for seats in batches])
+
+        def piece(at: slice) -> NDArray[Any]:
+            part = replace(new, points=new.points[at])
+            found = part.new_seats(blocks, self._log_seats)
+            return np.concatenate([summary(seats) for _, seats in found])
+
+        return np.concatenate(in_pieces(piece, len(new), blocks.size))
 
     def _seats_from_posteriors(self, data: Array) -> Iterator[Array]:
         """A posterior's empty block predicts as the prior's full one."""
