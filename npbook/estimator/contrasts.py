@@ -47,7 +47,7 @@ def contrast(sums: Any, sizes: Any, variance: Any = None) -> Contrast:
     explained = np.nan_to_num(ratio(between, n * np.sum(variance)))
     return Contrast(inside, outside, effect, z, explained)
 
-# %% ../../nbs/library/estimator/contrasts.ipynb #b18f5bed
+# %% ../../nbs/library/estimator/contrasts.ipynb #b944976b
 @dataclass(frozen=True)
 class Profile(Stored):
     """One column's summary in each cluster."""
@@ -70,21 +70,26 @@ def _of_numbers(
 ) -> dict[str, Any]:
     def sums(terms: Array) -> NDArray[Any]:
         weighted = terms if weights is None else terms * weights
-        return np.bincount(z, weighted, len(sizes))
+        return np.bincount(z, weighted, len(sizes) + 1)[:-1]
 
-    is_varied = len(x) and x.min() < x.max()
-    variance = np.cov(x, aweights=weights, bias=True) if is_varied else 0.0
-    values = contrast(sums(x), sizes, variance)
-    squares = sums((x - values.inside[z]) ** 2) * bool(is_varied)
-    return {"values": values, "spread": np.sqrt(ratio(squares, sizes - 1))}
+    totals, is_varied = sums(x), np.fmin.reduce(x) < np.fmax.reduce(x)
+    means = ratio(totals, sizes)
+    offsets = x - np.append(means, 0).take(z)
+    squares = sums(np.square(offsets, out=offsets)) * is_varied
+    shifts = means - ratio(totals.sum(), sizes.sum())
+    whole = squares.sum() + np.nansum(sizes * shifts**2) * is_varied
+    return {
+        "values": contrast(totals, sizes, ratio(whole, sizes.sum())),
+        "spread": np.sqrt(ratio(squares, sizes - 1)),
+    }
 
 
 def _of_codes(
     x: Array, z: Labels, weights: Array | None, sizes: Any, width: int
 ) -> Any:
-    cells = z * width + x.astype(np.int64)
-    counts = np.bincount(cells, weights, len(sizes) * width)
-    counts = counts.reshape(-1, width)
+    cells = z * width + np.fmax(x, 0).astype(np.int64)
+    counts = np.bincount(cells, weights, (len(sizes) + 1) * width)
+    counts = counts.reshape(-1, width)[:-1]
     levels = contrast(counts, sizes[:, None])
     marked = np.nan_to_num(levels.inside - levels.outside).argmax(axis=1)
     at = np.arange(len(sizes)), marked
@@ -107,10 +112,10 @@ def profile(
     column: Column, x: Array, labels: Labels, weights: Array | None = None
 ) -> Profile:
     """Summarise a coded column, for labels that run from 0."""
-    seen, sizes = ~np.isnan(x), np.bincount(labels, weights)
-    x, z = x[seen], labels[seen]
-    weights = None if weights is None else weights[seen]
-    filled = np.bincount(z, weights, len(sizes))
+    x, sizes = np.ascontiguousarray(x), np.bincount(labels, weights)
+    # The gaps form one more cluster, which is quicker than removing them.
+    z = np.maximum(labels, np.isnan(x) * len(sizes))
+    filled = np.bincount(z, weights, len(sizes) + 1)[:-1]
     if column.kind == "category":
         # One more code, for a level that the schema never saw.
         parts = _of_codes(x, z, weights, filled, len(column.levels) + 1)

@@ -280,7 +280,7 @@ class Description(Stored):
             f"{apart * bool(traits)}{tagged('p', [' '.join(notes)])}</div>"
         )
 
-# %% ../../nbs/library/estimator/description.ipynb #6ab4eaaa
+# %% ../../nbs/library/estimator/description.ipynb #81e39808
 _HEADING = "What sets each apart, against all other rows:"
 
 

@@ -108,7 +108,7 @@ def expected_values(
         predictive.batches(points, fill)
     return np.where(np.isnan(values), filled, values)
 
-# %% ../../nbs/library/estimator/filling.ipynb #713b1eb6
+# %% ../../nbs/library/estimator/filling.ipynb #1af7b7dc
 def valid_values(
     coding: Coding, schema: Schema, X: Array, discrete: Array
 ) -> Array:
@@ -118,7 +118,7 @@ def valid_values(
             np.abs(x, out=x)
         if schema.columns[j].whole:
             x.round(out=x)
-    values = coding.decode(X, discrete)
+    values = X if coding.is_plain else coding.decode(X, discrete)
     for line in coding.dependences:
         if line.tolerance is not None:
             errors = line.residuals(values[:, coding.measured])
@@ -127,7 +127,7 @@ def valid_values(
             values[:, j] -= np.where(np.abs(errors) > allowed, errors, 0)
     return values
 
-# %% ../../nbs/library/estimator/filling.ipynb #7d6521c2
+# %% ../../nbs/library/estimator/filling.ipynb #8580b3de
 def _moments(components: Components) -> tuple[Array, Array]:
     means, covariances = components.means, components.covariances
     unseen, at = np.isnan(means), np.arange(means.shape[1])
@@ -142,17 +142,19 @@ def _moments(components: Components) -> tuple[Array, Array]:
 
 
 def _from_components(
-    components: Components, which: Labels, rng: Generator
+    components: Components, order: Labels, counts: Labels, rng: Generator
 ) -> tuple[Array, Array]:
+    """So many rows of each of these components, in turn."""
     means, covariances = _moments(components)
-    X = rng.standard_normal((len(which), means.shape[1]))
-    edges = np.searchsorted(which, np.arange(1, len(components)))
-    for k, rows in enumerate(np.split(X, edges)):
+    X = rng.standard_normal((counts.sum(), means.shape[1]))
+    for k, rows in zip(
+        order, np.split(X, counts.cumsum()[:-1]), strict=True
+    ):
         if rows.size:
             np.add(rows @ any_root(covariances[k]).T, means[k], out=rows)
     parts = parts_of(components.predictive.family, components.statistics)
     discrete = [
-        part.sample(statistics, which, rng)
+        part.sample(statistics, order.repeat(counts), rng)
         for _, part, statistics in parts
         if not isinstance(part, Normals)
     ]
@@ -178,14 +180,15 @@ def draw_rows(
     noise = [components.tame_noise] * (components.tame_noise > 0.5)
     sizes, coding = np.append(sizes, noise), components.coding
     drawn = rng.multinomial(count, sizes / sizes.sum())
-    which = np.repeat(np.arange(len(components)), drawn[: len(components)])
-    raw = _from_components(components, which, rng)
+    order = np.argsort(components.clusters, kind="stable")
+    raw = _from_components(components, order, drawn[order], rng)
     values = valid_values(coding, schema, *raw)
-    labels = components.clusters[which]
-    if len(which) < count:
-        raw = _from_background(components, count - len(which), rng)
-        scattered = valid_values(coding, schema, *raw)
-        values = np.vstack([values, scattered])
-        labels = np.append(labels, components.predict(scattered))
+    labels = components.clusters[order].repeat(drawn[order])
+    if len(labels) == count:
+        return values, labels
+    raw = _from_background(components, count - len(labels), rng)
+    scattered = valid_values(coding, schema, *raw)
+    values = np.vstack([values, scattered])
+    labels = np.append(labels, components.predict(scattered))
     order = np.argsort(labels, kind="stable")
-    return values[order], labels[order]
+    return values.take(order, axis=0), labels[order]

@@ -78,7 +78,7 @@ def _learn_columns(table: Any, sheet: Sheet, kinds: Any) -> list[Column]:
             columns[j] = learn_column(cells[j], "measurement")
     return columns
 
-# %% ../../nbs/library/estimator/schema.ipynb #1e5d242e
+# %% ../../nbs/library/estimator/schema.ipynb #ba8364d9
 class Schema(Stored):
     """The kind of each column of a table, and how its cells are coded.
 
@@ -203,6 +203,11 @@ class Schema(Stored):
         """As `decode`, but an array if every column holds numbers."""
         if not all(column.holds_numbers for column in self.columns):
             return self.decode(values)
+        if all(
+            x.kind == "measurement" and x.signed and not x.whole
+            for x in self.columns
+        ):  # decoding would only copy them, and slowly
+            return self._checked(values)
         rows = self.decode(values, like=np.zeros((1, 1)))
         return np.asarray(rows, dtype=np.float64)
 
