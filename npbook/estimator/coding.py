@@ -60,7 +60,7 @@ def _spread(count: int) -> Array:
     turns = np.arange(1, count + 1)[:, None] * np.sqrt([2, 3, 5]) % 1
     return np.asarray(2 * turns.mean(axis=1) - 1)
 
-# %% ../../nbs/library/estimator/coding.ipynb #c8e308f2
+# %% ../../nbs/library/estimator/coding.ipynb #3165568f
 @dataclass(frozen=True, eq=False)
 class Coding(Immutable):
     """How the columns of a schema's values become those of the points."""
@@ -145,9 +145,12 @@ class Coding(Immutable):
 
     def encode(self, values: Array, *, fitting: bool = False) -> Array:
         """The points: measurements, categories, flags, counts."""
-        X, flags = self.measurements(values, fitting=fitting), []
         if self.is_plain:
-            return X
+            return values
+        if not (self.masses or self.dependences):  # one copy, not four
+            order = self.measured, self.categories, self.counts
+            return values.take(np.concatenate(order), axis=1)
+        X, flags = self.measurements(values, fitting=fitting), []
         for mass in self.flagged:
             column = values[:, self.measured[mass.column]]
             X[column == mass.value, self.free.searchsorted(mass.column)] = (

@@ -219,7 +219,7 @@ def _mean_count(sums: Array, seen: Array) -> Array:
     """With half an event more, as in Jeffreys's prior, so never zero."""
     return (sums + 0.5) / np.maximum(seen, 1)
 
-# %% ../../nbs/library/families/gamma_poisson.ipynb #fb92f95c
+# %% ../../nbs/library/families/gamma_poisson.ipynb #424825cf
 _LOG_FACTORIALS = gammaln(np.arange(1, 257))
 
 
@@ -261,6 +261,7 @@ def _weigh(
     features: Array,
     weights: Array,
     shapes: Array,
+    rising: Array,
     scores: Array,
 ) -> None:
     """Features times weights, and a rising factorial for each shape."""
@@ -272,10 +273,13 @@ def _weigh(
         for j in range(len(features)):
             total += weights[k, j] * features[j]
         for j in range(shapes.shape[1]):
-            total += _log_rising(shapes[k, j], features[j])
+            if features[j] < rising.shape[2]:
+                total += rising[k, j, np.uint64(features[j])]
+            else:
+                total += _log_rising(shapes[k, j], features[j])
         scores[p] = total
 
-# %% ../../nbs/library/families/gamma_poisson.ipynb #8e096d37
+# %% ../../nbs/library/families/gamma_poisson.ipynb #64818c2b
 @dataclass(frozen=True, eq=False)
 class PoissonExpectations:
     """Statistics "size", "sum", "observed" and "log_factorials"."""
@@ -336,10 +340,17 @@ class PoissonExpectations:
         self, slopes: Array, levels: Array, shapes: Array
     ) -> PairScore:
         weights = np.column_stack([slopes, levels, -np.ones(len(slopes))])
+        # Most counts are small, so their rising factorials are looked up.
+        rising = np.zeros((*shapes.shape, 32))
+        rising[..., 1:] = np.log(shapes[..., None] + np.arange(31)).cumsum(
+            -1
+        )
 
         def score(points: Array, pairs: Pairs) -> Array:
             scores = np.empty(len(pairs.rows))
-            self._run(_weigh, points, pairs, weights, shapes, scores)
+            self._run(
+                _weigh, points, pairs, weights, shapes, rising, scores
+            )
             return scores
 
         return score

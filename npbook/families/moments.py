@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['invert_root', 'inverse_roots', 'packed', 'distances', 'full_scores', 'column_means', 'full_scatters',
-           'column_scatters', 'column_scores', 'standardised', 'fill_gaps']
+           'column_scatters', 'column_scores', 'student_scores', 'standardised', 'fill_gaps']
 
 # %% ../../nbs/library/families/moments.ipynb #bce28fa3
 import math
@@ -274,6 +274,58 @@ def column_scores(
     """Sum peak - (root * offset)^2 / 2 over the columns without a gap."""
     out, points = np.empty(len(pairs.rows)), packed(points)
     _fill_column_scores(points, *pairs, centres, roots, peaks, out)
+    return out
+
+# %% ../../nbs/library/families/moments.ipynb #b9ea3ed8
+@kernel
+def _fill_squares(
+    points: Array,
+    rows: Labels,
+    components: Labels,
+    centres: Array,
+    roots: Array,
+    out: Array,
+) -> None:
+    for p in range(len(rows)):
+        i, k = np.uint64(rows[p]), np.uint64(components[p])
+        for a in range(points.shape[1]):
+            gap = (points[i, a] - centres[k, a]) * roots[k, a]
+            out[p, a] = gap * gap if gap == gap else 0.0
+
+
+@kernel
+def _sum_decays(
+    points: Array,
+    rows: Labels,
+    components: Labels,
+    logs: Array,
+    peaks: Array,
+    powers: Array,
+    out: Array,
+) -> None:
+    for p in range(len(rows)):
+        i, k = np.uint64(rows[p]), np.uint64(components[p])
+        total = 0.0
+        for a in range(points.shape[1]):
+            is_seen = points[i, a] == points[i, a]
+            total += is_seen * peaks[k, a] - powers[k, a] * logs[p, a]
+        out[p] = total
+
+
+def student_scores(
+    points: Array,
+    pairs: Pairs,
+    centres: Array,
+    roots: Array,
+    peaks: Array,
+    powers: Array,
+) -> Array:
+    """The same, for peak - power * log(1 + (root * offset)^2)."""
+    out, points = np.empty(len(pairs.rows)), packed(points)
+    logs = np.empty((len(out), points.shape[1]))
+    _fill_squares(points, *pairs, centres, roots, logs)
+    np.log1p(logs, out=logs)
+    _sum_decays(points, *pairs, logs, peaks, powers, out)
     return out
 
 # %% ../../nbs/library/families/moments.ipynb #635183c0

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Normals', 'IndependentNormals', 'CorrelatedNormals', 'normals_for']
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #9dfaafd1
+# %% ../../nbs/library/families/normal_expectations.ipynb #26d8a876
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -34,6 +34,7 @@ from npbook.families.moments import (
     full_scores,
     inverse_roots,
     standardised,
+    student_scores,
 )
 from npbook.families.normal_posteriors import (
     Base,
@@ -160,7 +161,7 @@ class Normals(ABC):
         pooled["remoteness"] = np.maximum(a.remoteness, b.remoteness)[:, 0]
         return pooled
 
-# %% ../../nbs/library/families/normal_expectations.ipynb #1f3b4ce2
+# %% ../../nbs/library/families/normal_expectations.ipynb #4555be80
 class IndependentNormals(Normals):
     """Components with a variance for each column."""
 
@@ -204,16 +205,8 @@ class IndependentNormals(Normals):
         roots = roots[..., 0, 0] * np.sqrt(kappa / (kappa + 1))
         peaks = gammaln((df + 1) / 2) - gammaln(df / 2)
         peaks += np.log(roots / np.sqrt(np.pi))
-
-        def score(points: Array, pairs: Pairs) -> Array:
-            rows, k = pairs
-            gaps = points.take(rows, 0) - centres.take(k, 0)
-            terms = np.log1p((gaps * roots.take(k, 0)) ** 2)
-            terms = peaks.take(k, 0) - terms * ((df + 1) / 2).take(k, 0)
-            terms[np.isnan(terms)] = 0
-            return np.asarray(np.einsum("ij->i", terms))
-
-        return score
+        laws = centres, roots, peaks, (df + 1) / 2
+        return lambda points, pairs: student_scores(points, pairs, *laws)
 
     def covariances(self, statistics: Statistics) -> Array:
         """Each component's variances, shrunk towards the prior's."""
