@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['Totals', 'with_totals']
 
-# %% ../../nbs/library/estimator/totals.ipynb #d6e97c2e
+# %% ../../nbs/library/estimator/totals.ipynb #a07a087a
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from scipy import sparse
 
 from npbook._support.checks import Array, Labels
 from npbook.estimator.cells import Sheet
-from npbook.estimator.cluster_moments import as_numbers
+from npbook.estimator.cluster_moments import as_numbers, sums_by_share
 from npbook.estimator.components import Components
 from npbook.estimator.contrasts import ratio
 from npbook.estimator.description import describe
@@ -52,31 +51,7 @@ def _memberships(
     shape = len(labels), alone.shape[1]
     return labels, sparse.csc_array((shares, (rows, clusters)), shape)
 
-# %% ../../nbs/library/estimator/totals.ipynb #c382ab70
-# Arrays of this many numbers stay in the processor's cache.
-_CACHED = 8000
-
-
-def _sums(X: Array, shares: Any, origins: Array) -> Array:
-    """By cluster and pair of columns: the weight, offsets and products."""
-    sums = np.zeros((3, *origins.shape, X.shape[1]))
-    step = max(_CACHED // X.shape[1], X.shape[1])
-    for k, (start, stop) in enumerate(pairwise(shares.indptr)):
-        for at in range(start, stop, step):
-            part = slice(at, min(at + step, stop))
-            offsets = X.take(shares.indices[part], axis=0)
-            offsets -= origins[k]
-            seen, weights = ~np.isnan(offsets), shares.data[part]
-            if seen.all():
-                sums[0, k] += weights.sum()
-            else:
-                sums[0, k] += seen.T * weights @ seen
-                offsets[~seen] = 0
-            sums[1, k] += weights @ offsets
-            sums[2, k] += offsets.T * weights @ offsets
-    return sums
-
-
+# %% ../../nbs/library/estimator/totals.ipynb #ebf2a88c
 class Totals(NamedTuple):
     """Sums over some rows, which count in units of the sketch."""
 
@@ -107,10 +82,7 @@ class Totals(NamedTuple):
         points = found.coding.encode(values, fitting=True)
         weights = weights / unit
         filled = weights * ~np.isnan(points).all(axis=1)
-        parts = np.array_split(points, 1 + points.size // _CACHED)
-        log_noise = (
-            None if box is None else np.hstack([*map(box.logpdf, parts)])
-        )
+        log_noise = None if box is None else box.logpdf(points)
         task = Task(points, filled, found.alpha, family, log_noise)
         state = share_and_tally(task, family, found.statistics, found.noise)
 
@@ -119,13 +91,16 @@ class Totals(NamedTuple):
         firsts = np.full(len(origins), len(labels))
         present = np.flatnonzero(weights)
         np.minimum.at(firsts, labels[present], present)
+        numbers = as_numbers(guide.schema, values)
+        counts, means, products = sums_by_share(numbers, shares, origins)
+        offsets = counts * np.nan_to_num(means - origins)[:, None]
         return cls(
             family,
             state.statistics,
             state.noise,
             shares.sum(axis=0),
             sizes.astype(np.float64),
-            _sums(as_numbers(guide.schema, values), shares, origins),
+            np.array([counts, offsets, products]),
             firsts.argsort()[: np.count_nonzero(sizes)],
         )
 
