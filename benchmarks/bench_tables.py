@@ -70,10 +70,12 @@ def iterative_imputer(n: int) -> Call:
 
 
 def group_by(n: int) -> Call:
-    """Means, spreads, gaps and levels, given the labels."""
-    table, labels = simulated(n)
+    """Labels for new rows, then means, spreads, gaps and levels."""
+    table = simulated(FITTED + n)[0][FITTED:]
+    predict = stepmix_answer("predict", n)
 
     def call() -> object:
+        labels = predict()
         numbers = table.select_dtypes("number").groupby(labels)
         words = table.select_dtypes(exclude="number")
         levels = [words[x].groupby(labels).value_counts() for x in words]
@@ -116,7 +118,7 @@ PEERS = {
     "predict": ("StepMix", partial(stepmix_answer, "predict")),
     "transform": ("StepMix", partial(stepmix_answer, "predict_proba")),
     "impute": ("IterativeImputer", iterative_imputer),
-    "describe": ("pandas", group_by),
+    "describe": ("StepMix and pandas", group_by),
     "outlier_proba": (),
 }
 CASES = [
