@@ -6,7 +6,7 @@
 __all__ = ['MAX_BLOCK_STATISTICS', 'block_score', 'copy_row', 'absorb', 'fill_blocks', 'log_predictives', 'Problem',
            'score_seats', 'move_point']
 
-# %% ../../nbs/library/model/blocks.ipynb #cd3df514
+# %% ../../nbs/library/model/blocks.ipynb #c4d289cf
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from .._support.checks import Array, Labels, check_limit
 from .._support.compiling import kernel
+from .._support.named_tuples import is_ours
 from .._support.stored import Stored
 from npbook.families.interface import (
     LatentScorer,
@@ -86,12 +87,12 @@ def _fill_observed(
         for k in range(len(blocks)):
             densities[i, k] = scorer.log_observed(blocks[k], points[i])
 
-# %% ../../nbs/library/model/blocks.ipynb #38b6cc5f
+# %% ../../nbs/library/model/blocks.ipynb #390bb3ec
 def log_predictives(scorer: Scorer, blocks: Array, points: Array) -> Array:
     """Log density of each new point (rows) under each block (columns)."""
-    # Not if inherited, for a subclass may have changed the density.
-    if at_once := vars(type(scorer)).get("log_predictives"):
-        return np.asarray(at_once(scorer, blocks, points))
+    # Only for our own, since a subclass may have changed the density.
+    if is_ours(type(scorer)) and hasattr(scorer, "log_predictives"):
+        return np.asarray(scorer.log_predictives(blocks, points))
     densities = np.empty((len(points), len(blocks)))
     has_gaps = latent_of(scorer, points).any()
     fill: Any = _fill_observed if has_gaps else _fill_predictives
