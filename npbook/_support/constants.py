@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FEW_ROWS', 'MOST_REPLICATES', 'TWIN_RATIO',
            'MOST_KAPPA', 'FAR', 'CLEAN_ROWS', 'BOX_TAIL', 'MUCH_NOISE', 'LEAST_NOISE_GAIN', 'MOST_NOISE_IN_CLUSTERS',
-           'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'NEIGHBOURS', 'ROWS_PER_SEED', 'MOST_SEEDS',
-           'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_FOR_STARTS', 'MOST_CORRELATED', 'TOUCHING', 'CAUTION',
-           'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'LEAST_DEPTH', 'ABOVE_ROUGHNESS', 'SMOOTH_LINKS',
+           'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
+           'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_FOR_STARTS', 'MOST_CORRELATED', 'TOUCHING',
+           'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'LEAST_DEPTH', 'ABOVE_ROUGHNESS', 'SMOOTH_LINKS',
            'NATS_PER_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES', 'MOST_TILT', 'OVERLAPPING', 'TAIL_REACH',
            'ALIKE', 'FRINGE', 'WING_DROP', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER',
            'LEAST_OVERLAP', 'OVERLAP_RATIO']
@@ -50,7 +50,7 @@ MUCH_NOISE = 0.2
 LEAST_NOISE_GAIN = 0.1
 MOST_NOISE_IN_CLUSTERS = 0.3
 
-# %% ../../nbs/library/support/constants.ipynb #90b87f6e
+# %% ../../nbs/library/support/constants.ipynb #5b2bcb00
 # A share this many nats behind the best, about 1 in 8,000, is dropped.
 NEGLIGIBLE = 9.0
 # Smaller rises of the bound, in all and for each row, are not pursued.
@@ -58,6 +58,8 @@ LEAST_RISE = 0.05
 LEAST_RISE_PER_ROW = 2e-4
 # The steps after a move, by which time most of its gain has shown.
 STEPS = 5
+# They stop early once no component's size moves by this part of a row.
+STILL = 1e-3
 # A deleted component leaves its rows to this many, as in a square grid.
 NEIGHBOURS = 4
 # The finest start has this many rows for each seed, and this many seeds.
