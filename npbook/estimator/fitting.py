@@ -222,7 +222,7 @@ def summarised(
     description = describe(schema, values, labels, weights)
     return Fit(schema, components, family, labels, *moments, description)
 
-# %% ../../nbs/library/estimator/fitting.ipynb #4849353a
+# %% ../../nbs/library/estimator/fitting.ipynb #13f92398
 def _weighted(state: State, weights: Array) -> State:
     task = replace(state.task, weights=weights, learning=False)
     return settle(step(task, state.family, state.statistics, state.noise))
@@ -236,10 +236,8 @@ def fit_table(
     filled = np.einsum("ij->i", ~np.isnan(table))  # `any`, but far faster
     values = table if filled.all() else table[filled]
 
-    coding = Coding.learn(schema, values)
-    model = TableModel(schema, coding, coding.encode(values, fitting=True))
-
-    choices = model.choices()
+    model = TableModel.of(schema, values)
+    coding, choices = model.coding, model.choices()
     task = Task(
         model.points, np.ones(len(values)), alpha, choices[0], tick=tick
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TableModel', 'parts_of']
 
-# %% ../../nbs/library/estimator/table_model.ipynb #402708f6
+# %% ../../nbs/library/estimator/table_model.ipynb #8b8712eb
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 
 from npbook._support.checks import Array
 from npbook._support.constants import MOST_SEARCHED
-from npbook.estimator.coding import Coding
+from npbook.estimator.coding import Coding, measure
 from npbook.estimator.schema import Schema
 from npbook.families.dirichlet_categorical import DirichletCategorical
 from npbook.families.expectations import Statistics
@@ -26,7 +26,7 @@ from npbook.families.scales import Scale, scale_of
 from npbook.variational.background import Background
 from npbook.variational.learning import for_exact_values, normal_choices
 
-# %% ../../nbs/library/estimator/table_model.ipynb #5e1e4b3f
+# %% ../../nbs/library/estimator/table_model.ipynb #44e2aeb8
 def _categories(codes: Array, levels: list[int]) -> Any:
     """A weak prior that is centred on each column's frequencies."""
     alpha = []
@@ -44,11 +44,22 @@ class TableModel:
     schema: Schema
     coding: Coding
     points: Array
+    #: One for each normal column, which come first.
+    scales: list[Scale]
 
-    @cached_property
-    def scales(self) -> list[Scale]:
-        """One for each normal column, which come first."""
-        return [scale_of(x) for x in self.points.T[: len(self.coding.free)]]
+    @classmethod
+    def of(cls, schema: Schema, values: Array) -> "TableModel":
+        """The model for a table that the schema has encoded."""
+        measures = measure(schema, values)
+        coding = Coding.learn(schema, values, measures)
+        points = coding.encode(values, fitting=True)
+        changed = {x.column for x in coding.masses}
+        changed |= {x.column for x in coding.dependences}
+        scales = [
+            scale_of(x) if j in changed else measures[coding.measured[j]]
+            for j, x in zip(coding.free, points.T, strict=False)
+        ]
+        return cls(schema, coding, points, scales)
 
     @cached_property
     def _levels(self) -> list[int]:

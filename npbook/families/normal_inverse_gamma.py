@@ -99,7 +99,7 @@ class IndependentScorer(NamedTuple):
 def _refresh(scorer: IndependentScorer, block: Array) -> None:
     scorer.refresh(block)
 
-# %% ../../nbs/library/families/normal_inverse_gamma.ipynb #f300334f
+# %% ../../nbs/library/families/normal_inverse_gamma.ipynb #cbaa962e
 @dataclass(frozen=True, eq=False)
 class NormalInverseGamma(Parameters):
     """Normal clusters whose columns are independent.
@@ -138,7 +138,7 @@ class NormalInverseGamma(Parameters):
         from npbook.variational.learning import default_normals
 
         data = cls(0, 1, 1, 1).read(X)
-        normals, _ = default_normals(data, correlated=False)
+        normals = default_normals(data, correlated=False)
         kappa, df, scale, _ = normals.prior
         family = cls(normals.mean, kappa, df, scale.ravel())
         return family.named(names_of(X))

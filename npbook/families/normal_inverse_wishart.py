@@ -30,7 +30,7 @@ from npbook.families.parameters import (
 )
 from npbook.families.student_scorer import StudentScorer, row_width, unpack
 
-# %% ../../nbs/14_unknown_shape.ipynb #bf99ff79
+# %% ../../nbs/14_unknown_shape.ipynb #d57249cc
 @dataclass(frozen=True, eq=False)
 class NormalInverseWishart(Parameters):
     """Clusters N(theta, Sigma), each with its own theta and Sigma.
@@ -73,7 +73,7 @@ class NormalInverseWishart(Parameters):
         from npbook.variational.learning import default_normals
 
         data = cls(0, 1, MAX_DIM, 1).read(X)
-        normals, _ = default_normals(data, correlated=True)
+        normals = default_normals(data, correlated=True)
         return cls(*normals.wishart()).named(names_of(X))
 
     def expectations(self, dim: int) -> Normals:

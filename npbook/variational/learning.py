@@ -78,7 +78,7 @@ def learn_components(
         state = step(whole, state.family, state.statistics, state.noise)
     return state, background
 
-# %% ../../nbs/library/variational/learning.ipynb #6b52754f
+# %% ../../nbs/library/variational/learning.ipynb #062b7051
 def for_exact_values(
     normals: Normals, scales: Sequence[Scale], count: float
 ) -> Normals:
@@ -90,20 +90,21 @@ def for_exact_values(
     return replace(normals, prior=ShapePrior(kappa / 10, df, scale + ties))
 
 
-def _tame_rows(X: Array) -> Array:
-    """The rows with no wild value, unless most rows have one."""
+def _tame_rows(X: Array) -> tuple[Array, list[Scale]]:
+    """The rows with no wild value, unless most have one; their scales."""
     scales = [scale_of(column, j) for j, column in enumerate(X.T)]
     is_tame = Background.around(scales).holds(X)
-    return X[is_tame] if is_tame.mean() > 0.5 else X
+    if not 0.5 < is_tame.mean() < 1:
+        return X, scales
+    return X[is_tame], [scale_of(column) for column in X[is_tame].T]
 
 
-def default_normals(
+def _default_fit(
     X: Array, correlated: bool
-) -> tuple[Normals, Statistics]:
-    """The prior that checked data suggest, and the components behind it."""
+) -> tuple[Normals, Statistics, list[Scale]]:
+    """A prior, and the components and scales behind it."""
     check_dim(X.shape[1])
-    X = _tame_rows(X)
-    scales = [scale_of(column) for column in X.T]
+    X, scales = _tame_rows(X)
     # A point mass says nothing about the width of a cluster.
     is_mass = [
         np.isin(x, s.masses) for x, s in zip(X.T, scales, strict=True)
@@ -121,18 +122,23 @@ def default_normals(
     # Far below 2p degrees of freedom, small blocks would have wild shapes.
     for _ in range(3):
         normals = normals.learn(statistics, normals.prior.scale.shape[-1])
-    return for_exact_values(normals, scales, len(X)), statistics
+    return for_exact_values(normals, scales, len(X)), statistics, scales
+
+
+def default_normals(X: Array, correlated: bool) -> Normals:
+    """The prior that checked data suggest."""
+    return _default_fit(X, correlated)[0]
 
 
 def default_shape(X: Array) -> tuple[Array, Array, Array]:
     """Each column's centre and variance, and the components' mean shape."""
-    normals, statistics = default_normals(X, correlated=True)
+    normals, statistics, scales = _default_fit(X, correlated=True)
     # The prior's part counts only as much as it tells about one column.
     sizes, df = statistics["size"], normals.prior.df
     weights = (
         sizes / sizes.sum() * (df + sizes) / (df + sizes - X.shape[1] + 1)
     )
     shapes = normals.covariances(statistics).T @ weights
-    variances = np.array([scale_of(x).spread ** 2 for x in _tame_rows(X).T])
+    variances = np.array([scale.spread**2 for scale in scales])
     # With the true width, the MAP would cut the tails off a cluster.
     return normals.mean, variances, 1.25 * shapes
