@@ -27,16 +27,19 @@ from npbook.variational.shares import score_all
 
 _Summary = TypeVar("_Summary")
 
-# %% ../../nbs/library/variational/mixture.ipynb #c10a78da
+# %% ../../nbs/library/variational/mixture.ipynb #0b6d09af
+_LEAST_LOG = -700.0
+
+
 @kernel
 def _lower(terms: Array, tops: Array, lowered: Array) -> None:
-    """Take each row's largest term from all."""
     for i in range(len(terms)):
         top = -np.inf
         for k in range(terms.shape[1]):
             top = terms[i, k] if terms[i, k] > top else top
         for k in range(terms.shape[1]):
-            lowered[i, k] = terms[i, k] - top
+            gap = terms[i, k] - top
+            lowered[i, k] = _LEAST_LOG if gap < _LEAST_LOG else gap
         tops[i] = top
 
 
@@ -44,7 +47,9 @@ def _relative(log_terms: Array) -> tuple[Array, Array, Array]:
     """The terms over their row's largest, their sums, and its log."""
     tops, terms = np.empty(len(log_terms)), np.empty(log_terms.shape)
     _lower(packed(log_terms), tops, terms)
+    matters = terms > _LEAST_LOG
     np.exp(terms, out=terms)
+    terms *= matters
     return terms, np.einsum("ij->i", terms), tops
 
 
