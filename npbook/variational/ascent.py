@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Task', 'log_noise_odds', 'State', 'share_and_tally', 'step', 'learned', 'settle']
 
-# %% ../../nbs/library/variational/ascent.ipynb #b93c813d
+# %% ../../nbs/library/variational/ascent.ipynb #aad57a6a
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,6 +22,7 @@ from npbook._support.constants import (
     LEAST_RISE,
     LEAST_RISE_PER_ROW,
     STEPS,
+    STILL,
 )
 from npbook.families.expectations import (
     Expectations,
@@ -37,7 +38,7 @@ from npbook.variational.shares import (
 )
 from npbook.variational.sticks import expected_log_weights, stick_bound
 
-# %% ../../nbs/library/variational/ascent.ipynb #8370e8b0
+# %% ../../nbs/library/variational/ascent.ipynb #8deeb7ac
 @dataclass(frozen=True, eq=False)
 class Task:
     """Weighted points to fit, and what to fit them with."""
@@ -86,6 +87,11 @@ class Task:
         """The least weight of a point."""
         return float(self.weights.min())
 
+    def is_still(self, before: Statistics, after: Statistics) -> bool:
+        """Whether a step has left these components' sizes all but alone."""
+        change = np.abs(after["size"] - before["size"]).max()
+        return bool(change < STILL * self.lightest)
+
     def doublings(self, sizes: Array) -> int:
         """How often to double alpha for these components, if learning."""
         if not self.learning:
@@ -106,7 +112,7 @@ def log_noise_odds(noise: Array | float, rest: float) -> Any:
     """E log(epsilon / (1 - epsilon)), given the two total shares."""
     return digamma(1 + np.maximum(noise, 0)) - digamma(CLEAN_ROWS + rest)
 
-# %% ../../nbs/library/variational/ascent.ipynb #8528ef4f
+# %% ../../nbs/library/variational/ascent.ipynb #b2676005
 @dataclass(frozen=True, eq=False)
 class State:
     """A point on the way up."""
@@ -149,6 +155,12 @@ class State:
     def leaders(self) -> Labels:
         """Each point's likeliest component."""
         return self.shares.leaders()
+
+    @cached_property
+    def owners(self) -> Labels:
+        """The same plus 1, or 0 if the point is mostly noise."""
+        is_owned = self.shares.noise < self.task.weights / 2
+        return (self.leaders + 1) * is_owned
 
     @cached_property
     def matrix(self) -> Any:

@@ -41,11 +41,9 @@ def _without_exact_copies(Y: Array) -> Labels:
     by_chance = np.average(nearest < 1.5, weights=copies[repeated]) > 0.5
     return everyone if by_chance else np.sort(firsts)
 
-# %% ../../nbs/library/variational/copies.ipynb #2de821c5
+# %% ../../nbs/library/variational/copies.ipynb #627d7646
 def _without_replicates(Y: Array) -> Labels:
     everyone = np.arange(len(Y))
-    if not FEW_ROWS * MOST_REPLICATES < len(Y) <= MOST_SEARCHED:
-        return everyone
     judged = np.random.default_rng(0).choice(len(Y), _JUDGED)
     nearest = np.sort(cdist(Y[judged], Y))[:, 1 : MOST_REPLICATES + 1]
     jumps = (nearest[:, 1:] > TWIN_RATIO * nearest[:, :-1]) & (
@@ -61,4 +59,6 @@ def _without_replicates(Y: Array) -> Labels:
 def distinct_rows(Y: Array) -> Labels:
     """One row of each set of copies, for finite standardised columns."""
     rows = _without_exact_copies(Y)
-    return rows[_without_replicates(Y[rows])]
+    if FEW_ROWS * MOST_REPLICATES < len(rows) <= MOST_SEARCHED:
+        return rows[_without_replicates(Y[rows])]
+    return rows

@@ -23,7 +23,7 @@ from npbook.search.geometry import seeded_labels
 from npbook.variational.ascent import State
 from npbook.variational.trials import Proposal
 
-# %% ../../nbs/library/variational/proposals.ipynb #df636491
+# %% ../../nbs/library/variational/proposals.ipynb #0bdd5fba
 @kernel
 def _sum_products(
     starts: Labels,
@@ -35,7 +35,11 @@ def _sum_products(
     ends: Labels,
     sums: Array,
 ) -> int:
-    """Sum over the pairs, in `order` of component, with their rivals."""
+    """Sum the products of roots for each two `ends`; return how many.
+
+    The pairs come in `order` of component, a. The latest sum whose second
+    end is b is at `slots[b]`.
+    """
     count = 0
     for p in order:
         a = components[p]
@@ -90,15 +94,12 @@ def merges(state: State, rng: Generator, luck: float) -> Proposal:
 def deletions(state: State, rng: Generator, luck: float) -> Proposal:
     """Hand small components' points to their neighbours."""
     a, b, _ = overlaps(state)
-    edges, others = (
-        a.searchsorted(np.arange(len(state) + 1)).tolist(),
-        b.tolist(),
-    )
+    edges = a.searchsorted(np.arange(len(state) + 1))
     order = np.argsort(state.sizes * rng.lognormal(0, 2 * luck, len(state)))
     group_of, heirs = [-1] * len(state), []
     counts: list[int] = []
     for k in order.tolist():
-        near = others[edges[k] : edges[k + 1]][:NEIGHBOURS]
+        near = b[edges[k] : edges[k + 1]][:NEIGHBOURS].tolist()
         if all(group_of[j] < 0 for j in [k, *near[:1]]):
             free = [j for j in near if group_of[j] < 0]
             for j in [k, *free]:
@@ -132,7 +133,7 @@ def across(Y: Array, scores: Array, rng: Generator) -> Labels:
     row, column = np.unravel_index(gains.argmax(), gains.shape)
     return as_labels(positions[:, column] > ordered[row, column])
 
-# %% ../../nbs/library/variational/proposals.ipynb #a24db9a5
+# %% ../../nbs/library/variational/proposals.ipynb #040eba4e
 def core_and_shell(Y: Array, scores: Array, rng: Generator) -> Labels:
     """The points that fit the component best, and the others."""
     level = np.sort(scores)[int(rng.uniform(0.2, 0.8) * len(scores))]
@@ -159,16 +160,15 @@ _MOST_TO_CUT = 1_000
 
 def births(state: State, cut: Cut, rng: Generator) -> Proposal | None:
     """Cut each component in pieces."""
-    task, noise = state.task, state.shares.noise
+    task = state.task
     Y = state.family.coordinates(task.points)
     everyone = Pairs(np.arange(len(task)), state.leaders)
     scores = state.family.log_likelihoods(state.statistics)(
         task.points, everyone
     )
-    owners = np.where(noise < task.weights / 2, state.leaders + 1, 0)
     groups, pieces, total = np.full(len(state), -1), [], 0
     counts: list[int] = []
-    for k, owned in enumerate(members(owners, len(state) + 1)[1:]):
+    for k, owned in enumerate(members(state.owners, len(state) + 1)[1:]):
         rows = rng.permutation(owned)[:_MOST_TO_CUT]
         if (
             len(rows) < 4

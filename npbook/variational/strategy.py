@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['prune', 'climb', 'search']
 
-# %% ../../nbs/library/variational/strategy.ipynb #1600118d
+# %% ../../nbs/library/variational/strategy.ipynb #f0dab69b
 import math
 from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.distance import cdist
 
 from npbook._support.checks import Array
 from npbook._support.constants import (
@@ -78,7 +79,7 @@ def climb(state: State, rng: Generator) -> State:
         if not _worth_another_round(state, before):
             return state
 
-# %% ../../nbs/library/variational/strategy.ipynb #bfd21ec4
+# %% ../../nbs/library/variational/strategy.ipynb #e5af31a6
 def _start(task: Task, statistics: Statistics, noise: float) -> State:
     sizes = statistics["size"]
     statistics = statistics[sizes >= 1e-9 * sizes.max()]
@@ -90,10 +91,13 @@ def _loosened(state: State, rng: Generator) -> State:
     """The state, or a better one that milder scores lead to."""
     task, family, loose = state.task, state.family, state
     for _ in range(2 * STEPS):
-        score = family.log_predictives(loose.statistics)
+        before = loose.statistics
+        score = family.log_predictives(before)
         loose = share_and_tally(
-            task, family, loose.statistics, loose.noise, score=score
+            task, family, before, loose.noise, score=score
         )
+        if task.is_still(before, loose.statistics):
+            break
     loose = prune(loose, rng, patience=2)
     return state.or_better(_start(task, loose.statistics, loose.noise))
 
@@ -113,7 +117,7 @@ def _climb_if_better(state: State, rival: State, rng: Generator) -> State:
         return state.or_better(rival)
     return climb(state.or_better(rival), rng)
 
-# %% ../../nbs/library/variational/strategy.ipynb #dd0500a0
+# %% ../../nbs/library/variational/strategy.ipynb #428b0256
 def _from_seeds(
     task: Task, Y: Array, count: int, rng: Generator, noise: float = 0
 ) -> State:
@@ -137,6 +141,13 @@ def _converted(state: State, family: Expectations) -> State:
 def _most_seeds(task: Task) -> int:
     """Enough for the smallest clusters, and few in a wide table."""
     return len(task) // max(ROWS_PER_SEED, task.points.shape[1])
+
+
+def _agree(state: State, other: State) -> bool:
+    """Whether two states divide the points in the same way."""
+    return len(state) == len(other) > 1 and np.array_equal(
+        as_labels(state.owners), as_labels(other.owners)
+    )
 
 
 def _from_scratch(
@@ -163,19 +174,20 @@ def _from_scratch(
     rivals.sort(key=attrgetter("bound"), reverse=True)
     # Small tables are cheap, and their local maxima are the most alike.
     affordable = 4 * FIRST_ROWS // (n * d) if n < FIRST_ROWS else 0
+    if sum(_agree(plain, state) for state in rivals) > len(rivals) / 2:
+        affordable = min(affordable, 1)
     if rivals[0].bound > plain.bound - (d <= MOST_FOR_STARTS) * n / 10:
         affordable = max(affordable, 1)
     found = [_finished(state, rng) for state in rivals[:affordable]]
     found = [_loosened(state, rng) for state in [plain, *found]]
     return max(found, key=attrgetter("bound"))
 
-# %% ../../nbs/library/variational/strategy.ipynb #604427b3
+# %% ../../nbs/library/variational/strategy.ipynb #a72b8bdf
 def _seeds_by_patch(state: State, rng: Generator) -> int:
     """Seeds for all the points, if a patch holds many tiny clusters."""
     task, size = state.task, FIRST_ROWS // 3
     Y = task.family.coordinates(task.points)
-    offsets = Y - Y[rng.integers(len(Y))]
-    squares = np.einsum("ij,ij->i", offsets, offsets)
+    squares = cdist(Y[[rng.integers(len(Y))]], Y, "sqeuclidean")[0]
     rows = np.sort(np.argpartition(squares, size)[:size])
     if len(np.unique(squares[rows])) < size / 4:  # heaps of tied values
         return 0

@@ -51,7 +51,7 @@ def _worth(state: State, statistics: Statistics) -> Array:
     worth = state.family.log_marginals(statistics) + sticks
     return np.asarray(np.where(sizes > 0.01, worth, 0))
 
-# %% ../../nbs/library/variational/trials.ipynb #13c201b5
+# %% ../../nbs/library/variational/trials.ipynb #c93343dc
 class _Holdings(NamedTuple):
     """An entry for each point and each group that holds a part of it."""
 
@@ -73,7 +73,10 @@ def _add_up(
     firsts: Labels,
     totals: Array,
 ) -> int:
-    """Sum the parts, in `order` of row, that have one row and group."""
+    """Total the parts that have one row and group, in `order` of row.
+
+    Notes each total's first part, and returns the number of totals.
+    """
     count = 0
     for p in order:
         slot = slots[groups[p]]  # the group's latest holding
@@ -95,11 +98,9 @@ def _holdings(state: State, proposal: Proposal) -> _Holdings:
 
     rows = np.concatenate([pairs.rows, traded])
     groups = np.concatenate([proposal.groups[pairs.components], traders])
-    parts, order = (
-        np.concatenate([values, noise]),
-        rows.argsort(kind="stable"),
-    )
-    slots, firsts, totals = np.full(count, -1), 0 * order, 0 * parts
+    parts = np.concatenate([values, noise])
+    order, slots = rows.argsort(kind="stable"), np.full(count, -1)
+    firsts, totals = np.empty_like(order), np.zeros(len(order))
     found = _add_up(rows, groups, parts, order, slots, firsts, totals)
     firsts, totals = firsts[:found], totals[:found]
 
@@ -121,7 +122,7 @@ def _holdings(state: State, proposal: Proposal) -> _Holdings:
         bounds.astype(np.float64),
     )
 
-# %% ../../nbs/library/variational/trials.ipynb #8170efeb
+# %% ../../nbs/library/variational/trials.ipynb #e6433616
 def _offers(groups: Labels, counts: Labels) -> Shortlists:
     lengths, firsts = counts[groups], counts.cumsum() - counts
     starts = np.concatenate([[0], lengths.cumsum()])
@@ -149,10 +150,13 @@ def _trial(
             log_noise + odds[held.groups],
             held.weights,
         )
+        old = new
         new = family.statistics(
-            points, lists.pairs, shares.values, len(new), new
+            points, lists.pairs, shares.values, len(old), old
         )
         change = np.bincount(held.groups, shares.noise, count) - held.noise
+        if task.is_still(old, new):
+            break
     owners = np.arange(count).repeat(proposal.counts)
     gains = np.bincount(owners, _worth(state, new), count) - held.bounds
     parts = shares.entropy + shares.noise * log_noise
