@@ -23,7 +23,7 @@ from npbook.search.geometry import seeded_labels
 from npbook.variational.ascent import State
 from npbook.variational.trials import Proposal
 
-# %% ../../nbs/library/variational/proposals.ipynb #0bdd5fba
+# %% ../../nbs/library/variational/proposals.ipynb #2b4c76d4
 @kernel
 def _sum_products(
     starts: Labels,
@@ -91,14 +91,20 @@ def merges(state: State, rng: Generator, luck: float) -> Proposal:
     return Proposal(groups, groups[state.leaders], merged[:count], ones, 2)
 
 
-def deletions(state: State, rng: Generator, luck: float) -> Proposal:
-    """Hand small components' points to their neighbours."""
-    a, b, _ = overlaps(state)
+def deletions(
+    state: State, rng: Generator, luck: float, most: float = np.inf
+) -> Proposal:
+    """Hand small components' points to their neighbours.
+
+    A component that is larger than `most` takes no part.
+    """
+    (a, b, _), small = overlaps(state), state.sizes <= most
+    a, b = a[small[b]], b[small[b]]
     edges = a.searchsorted(np.arange(len(state) + 1))
     order = np.argsort(state.sizes * rng.lognormal(0, 2 * luck, len(state)))
     group_of, heirs = [-1] * len(state), []
     counts: list[int] = []
-    for k in order.tolist():
+    for k in order[small[order]].tolist():
         near = b[edges[k] : edges[k + 1]][:NEIGHBOURS].tolist()
         if all(group_of[j] < 0 for j in [k, *near[:1]]):
             free = [j for j in near if group_of[j] < 0]
@@ -188,16 +194,23 @@ def births(state: State, cut: Cut, rng: Generator) -> Proposal | None:
         groups, traders, statistics, np.array(counts), 2 * STEPS
     )
 
-# %% ../../nbs/library/variational/proposals.ipynb #45b57ccb
-def births_from_noise(state: State, rng: Generator) -> Proposal | None:
-    """A new component for each patch of the background's points."""
+# %% ../../nbs/library/variational/proposals.ipynb #1cc0fd22
+def births_from_noise(
+    state: State, rng: Generator, fineness: tuple[float, float] = (0, 1)
+) -> Proposal | None:
+    """A new component for each patch of the background's points.
+
+    At a fineness of 0 there is one patch, and at 1 the most that we try.
+    """
     task, noise = state.task, state.shares.noise
     rows = np.flatnonzero(noise > task.weights / 2)
     if len(rows) == 0:
         return None
     Y = state.family.coordinates(task.points.take(rows, axis=0))
     most = min(1 + len(rows) // 3, 10 * math.isqrt(len(rows)))
-    patches = as_labels(seeded_labels(Y, round(most ** rng.random()), rng))
+    patches = as_labels(
+        seeded_labels(Y, round(most ** rng.uniform(*fineness)), rng)
+    )
     count, traders = int(patches.max()) + 1, np.full(len(task), -1)
     traders[rows] = patches
     statistics = state.tally(Pairs(rows, patches), noise[rows], count)

@@ -182,7 +182,7 @@ def _from_scratch(
     found = [_loosened(state, rng) for state in [plain, *found]]
     return max(found, key=attrgetter("bound"))
 
-# %% ../../nbs/library/variational/strategy.ipynb #a72b8bdf
+# %% ../../nbs/library/variational/strategy.ipynb #98d7c1e1
 def _seeds_by_patch(state: State, rng: Generator) -> int:
     """Seeds for all the points, if a patch holds many tiny clusters."""
     task, size = state.task, FIRST_ROWS // 3
@@ -226,6 +226,20 @@ def _or_finer(state: State, count: int, rng: Generator) -> State:
     )
 
 
+def _with_rare_clusters(state: State, rng: Generator) -> State:
+    """Add components from the noise, and drop those that do not pay."""
+    known = len(state)
+    for fineness in [(0, 0.25), (0.25, 0.5), *3 * [(0.5, 1)]]:
+        proposal = births_from_noise(state, rng, fineness)
+        state = attempt(state, proposal, daring=True)
+    state, rare = settle(state, 1), state.task.weights.sum() / FIRST_ROWS
+    while (count := len(state)) > known:
+        state = attempt(state, deletions(state, rng, 0, most=rare))
+        if len(state) == count:
+            break
+    return state
+
+
 def search(
     task: Task, richest: Expectations, rng: Generator, last: bool = True
 ) -> State:
@@ -245,12 +259,7 @@ def search(
     state = step(task, rough.family, rough.statistics, rough.noise)
     count = _seeds_by_patch(state, rng) if last else 0
     if size == MOST_SEARCHED and task.background is not None:
-        state = _or_finer(state, count, rng)
-        for _ in range(STEPS):
-            # One more among many components hardly changes the prior.
-            daring = len(state) <= NEIGHBOURS
-            state = attempt(state, births_from_noise(state, rng), daring)
-        return settle(state, 1)
+        return _with_rare_clusters(_or_finer(state, count, rng), rng)
     state = climb(_or_finer(settle(state), count, rng), rng)
     if last and not count:
         state = _or_finer(state, _seeds_if_crowded(state), rng)
