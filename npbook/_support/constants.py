@@ -6,10 +6,10 @@
 __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FEW_ROWS', 'MOST_REPLICATES', 'TWIN_RATIO',
            'MOST_KAPPA', 'FAR', 'CLEAN_ROWS', 'BOX_TAIL', 'MUCH_NOISE', 'LEAST_NOISE_GAIN', 'MOST_NOISE_IN_CLUSTERS',
            'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
-           'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_FOR_STARTS', 'MOST_CORRELATED', 'TOUCHING',
-           'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'LEAST_DEPTH', 'ABOVE_ROUGHNESS', 'SMOOTH_LINKS',
-           'NATS_PER_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES', 'MOST_TILT', 'OVERLAPPING', 'TAIL_REACH',
-           'ALIKE', 'FRINGE', 'WING_DROP', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER',
+           'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_DARING', 'MOST_FOR_STARTS', 'MOST_CORRELATED',
+           'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'LEAST_DEPTH', 'ABOVE_ROUGHNESS',
+           'SMOOTH_LINKS', 'NATS_PER_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES', 'MOST_TILT', 'OVERLAPPING',
+           'TAIL_REACH', 'ALIKE', 'FRINGE', 'WING_DROP', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER',
            'LEAST_OVERLAP', 'OVERLAP_RATIO']
 
 # %% ../../nbs/library/support/constants.ipynb #4661d8c2
@@ -50,7 +50,7 @@ MUCH_NOISE = 0.2
 LEAST_NOISE_GAIN = 0.1
 MOST_NOISE_IN_CLUSTERS = 0.3
 
-# %% ../../nbs/library/support/constants.ipynb #5b2bcb00
+# %% ../../nbs/library/support/constants.ipynb #a2a4d629
 # A share this many nats behind the best, about 1 in 8,000, is dropped.
 NEGLIGIBLE = 9.0
 # Smaller rises of the bound, in all and for each row, are not pursued.
@@ -71,6 +71,9 @@ MOST_SEEDS = 10_000
 FIRST_ROWS = 1_000
 GROWTH = 5
 MOST_SEARCHED = 20_000
+# A birth that is only a near miss costs a step on every row, so it is tried
+# up to this many rows times components: a twentieth of a second.
+MOST_DARING = 5_000_000
 # A covariance costs the cube of the columns. Up to the first number it
 # gets starts of its own, and up to the second it is tried at all.
 MOST_FOR_STARTS = 50
