@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['prune', 'climb', 'search']
 
-# %% ../../nbs/library/variational/strategy.ipynb #f0dab69b
+# %% ../../nbs/library/variational/strategy.ipynb #cbdf8792
 import math
 from dataclasses import replace
 from operator import attrgetter
@@ -19,6 +19,7 @@ from npbook._support.constants import (
     CLEAN_ROWS,
     FIRST_ROWS,
     GROWTH,
+    MOST_DARING,
     MOST_FOR_STARTS,
     MOST_SEARCHED,
     MOST_SEEDS,
@@ -182,7 +183,7 @@ def _from_scratch(
     found = [_loosened(state, rng) for state in [plain, *found]]
     return max(found, key=attrgetter("bound"))
 
-# %% ../../nbs/library/variational/strategy.ipynb #98d7c1e1
+# %% ../../nbs/library/variational/strategy.ipynb #4382794b
 def _seeds_by_patch(state: State, rng: Generator) -> int:
     """Seeds for all the points, if a patch holds many tiny clusters."""
     task, size = state.task, FIRST_ROWS // 3
@@ -229,9 +230,10 @@ def _or_finer(state: State, count: int, rng: Generator) -> State:
 def _with_rare_clusters(state: State, rng: Generator) -> State:
     """Add components from the noise, and drop those that do not pay."""
     known = len(state)
+    daring = known * len(state.task) <= MOST_DARING
     for fineness in [(0, 0.25), (0.25, 0.5), *3 * [(0.5, 1)]]:
         proposal = births_from_noise(state, rng, fineness)
-        state = attempt(state, proposal, daring=True)
+        state = attempt(state, proposal, daring)
     state, rare = settle(state, 1), state.task.weights.sum() / FIRST_ROWS
     while (count := len(state)) > known:
         state = attempt(state, deletions(state, rng, 0, most=rare))
@@ -258,6 +260,10 @@ def search(
     task = replace(task, family=rough.task.family)
     state = step(task, rough.family, rough.statistics, rough.noise)
     count = _seeds_by_patch(state, rng) if last else 0
+    # One patch of a curve in a hundred passes by chance, and a needless
+    # restart on a million rows takes minutes. So another must bear it out.
+    if count and size == MOST_SEARCHED:
+        count *= any(_seeds_by_patch(state, rng) for _ in range(3))
     if size == MOST_SEARCHED and task.background is not None:
         return _with_rare_clusters(_or_finer(state, count, rng), rng)
     state = climb(_or_finer(settle(state), count, rng), rng)
