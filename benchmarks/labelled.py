@@ -26,7 +26,7 @@ GROUPING = (
         "ABOVE_ROUGHNESS",
         "CRACK_TRIES",
         "ALIKE",
-        "WING_DROP",
+        "LEAST_DROP",
     ),
 )
 SEEDS = 5

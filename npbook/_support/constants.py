@@ -7,10 +7,11 @@ __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FE
            'MOST_KAPPA', 'FAR', 'CLEAN_ROWS', 'BOX_TAIL', 'MUCH_NOISE', 'LEAST_NOISE_GAIN', 'MOST_NOISE_IN_CLUSTERS',
            'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
            'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_DARING', 'MOST_FOR_STARTS', 'MOST_CORRELATED',
-           'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'LEAST_DEPTH', 'ABOVE_ROUGHNESS',
-           'SMOOTH_LINKS', 'NATS_PER_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES', 'MOST_TILT', 'OVERLAPPING',
-           'TAIL_REACH', 'ALIKE', 'FRINGE', 'WING_DROP', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER',
-           'LEAST_OVERLAP', 'OVERLAP_RATIO']
+           'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'CRACK_PER_ELONGATION',
+           'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'ABOVE_ROUGHNESS', 'SMOOTH_LINKS', 'NATS_PER_DIP', 'EVEN_DIP',
+           'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES', 'USUAL_TILT', 'OVERLAPPING', 'CROSSING', 'ALIKE', 'FRINGE',
+           'LEAST_DROP', 'TAIL_CHANCE', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER', 'LEAST_OVERLAP',
+           'OVERLAP_RATIO']
 
 # %% ../../nbs/library/support/constants.ipynb #4661d8c2
 # A value is wild beyond this many times the distance that holds nine
@@ -79,7 +80,7 @@ MOST_DARING = 5_000_000
 MOST_FOR_STARTS = 50
 MOST_CORRELATED = 500
 
-# %% ../../nbs/library/support/constants.ipynb #4f170bca
+# %% ../../nbs/library/support/constants.ipynb #545fcb8c
 # Components that are more separated than this share next to no rows.
 TOUCHING = 2.5
 # The log odds against a valley, for each unit by which two components are
@@ -90,9 +91,16 @@ CAUTION = 1.2
 PER_FLATNESS = 0.5
 # Two thin components seldom line up end to end by chance. At an elongation
 # of 1, a valley between them needs this many more nats, and their heights
-# may differ by this much more.
+# may differ by this much more. A bend fakes a crack far less easily.
 PER_ELONGATION = 10.0
 CURVE_SLACK = 0.8
+CRACK_PER_ELONGATION = 2.5
+# The rows of a component with no more rows than columns were chosen to
+# fit it. A valley beside it needs this many more nats.
+CHOSEN_ROWS = 2.0
+# Each bin of a valley expects at least this part of the smaller component,
+# so that one stray point cannot disprove it.
+LEAST_IN_BIN = 1 / 6_000
 # A valley is at least this deep in log density. With enough rows any
 # misfit would be significant.
 LEAST_DEPTH = 0.15
@@ -102,27 +110,33 @@ LEAST_DEPTH = 0.15
 ABOVE_ROUGHNESS = 3.0
 SMOOTH_LINKS = 10
 NATS_PER_DIP = 4
+# Ellipses that are laid along an even shape leave this mean dip at least.
+EVEN_DIP = 0.05
 # Only components this many standard errors too flat can be a rough shape.
 PLAINLY_FLAT = 2.5
 # A crack has this part of its flanks' density. The search for one is worth
-# about so many independent tries, and tilts the axis by up to 37 degrees.
+# about so many independent tries. Its slope against the axis has a normal
+# prior of this width, about 27 degrees.
 CRACK_DENSITY = 0.1
 CRACK_TRIES = 400
-MOST_TILT = 0.75
+USUAL_TILT = 0.5
 # Halves of an even slab have a separation of the root of 3. Components that
 # are closer overlap, and twice the usual evidence of a crack is a wall.
 OVERLAPPING = 1.7
-# A tail holds a core within two standard deviations: this squared distance.
-TAIL_REACH = 4
+# Two lines that only meet at their ends have that separation too. Below
+# this one, they run through each other.
+CROSSING = 1.25
 # Pieces of one shape differ by less than this in height, size or width,
 # on a log scale.
 ALIKE = 1.0
 # A component with less than this share of the rows may be a mere fringe.
 FRINGE = 0.02
-# A wing is lower by more than the arms of one bent shape differ. A tail
-# would hold its core's centre with at least this chance. Judging that
-# takes a covariance, and so this many rows.
-WING_DROP = 0.8
+# A tail or a wing is lower by more than the arms of one bent shape differ.
+LEAST_DROP = 0.8
+# A tail holds its core's centre with at least the first chance, and a wing
+# with less than the second. Judging that takes a covariance, and so a wing
+# has this many rows.
+TAIL_CHANCE = 1e-2
 WING_CHANCE = 1e-4
 LEAST_WING = 10
 # Fewer rows than this, beside far larger clusters, are outliers.

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Components']
 
-# %% ../../nbs/library/estimator/components.ipynb #e4246509
+# %% ../../nbs/library/estimator/components.ipynb #38c6f0dc
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from scipy import sparse
 from npbook._support.checks import Array, Labels
 from npbook._support.stored import Immutable
 from npbook.estimator.coding import Coding
+from npbook.estimator.table_model import parts_of
 from npbook.families.expectations import Statistics
 from npbook.model.mixture import check_shares
 from npbook.variational.background import Background
@@ -25,7 +27,7 @@ from npbook.variational.mixture import (
     normalised,
 )
 
-# %% ../../nbs/library/estimator/components.ipynb #9dcc0244
+# %% ../../nbs/library/estimator/components.ipynb #dfbd8ff3
 @dataclass(frozen=True, eq=False)
 class Components(Immutable):
     """The mixture behind a fitted estimator's density."""
@@ -47,7 +49,7 @@ class Components(Immutable):
     noise: float
     #: The part of that which comes from rows with no wild value.
     tame_noise: float
-    #: Rows of (wide component, core of another cluster that stands on it).
+    #: Rows of (a wide component, a core that stands on it).
     shared_tails: Labels
     #: The rows behind `means`, a little noise included, over the size.
     coverage: Array | float = 1.0
@@ -76,21 +78,21 @@ class Components(Immutable):
         )
 
     @cached_property
-    def _tails(self) -> dict[int, list[int]]:
-        """The clusters that share each wide component, if several do."""
-        sharers: dict[int, set[int]] = {}
-        for tail, core in self.shared_tails.tolist():
-            own, other = self.clusters[[tail, core]].tolist()
-            has_core = np.count_nonzero(self.clusters == own) > 1
-            if has_core and own != other and min(own, other) >= 0:
-                sharers.setdefault(tail, {own}).add(other)
-        return {tail: sorted(found) for tail, found in sharers.items()}
+    def _tails(self) -> dict[int, Labels]:
+        """The cores of each tail that its own and other clusters share."""
+        pairs = self.shared_tails
+        pairs = pairs[self.clusters[pairs].min(axis=1) >= 0]
+        shared = {}
+        for tail in np.unique(pairs[:, 0]).tolist():
+            cores = pairs[pairs[:, 0] == tail, 1]
+            is_own = self.clusters[cores] == self.clusters[tail]
+            if is_own.any() and not is_own.all():
+                shared[tail] = cores
+        return shared
 
     @cached_property
     def _membership(self) -> Any:
-        owned = np.setdiff1d(
-            np.flatnonzero(self.clusters >= 0), [*self._tails]
-        )
+        owned = np.flatnonzero(self.owners >= 0)
         shape = len(self), self.clusters.max() + 1
         places = owned, self.clusters[owned]
         matrix = sparse.csr_array((np.ones(len(owned)), places), shape)
@@ -111,33 +113,59 @@ class Components(Immutable):
         )
         return np.where((self.clusters < 0) | (sizes < least), -np.inf, 0)
 
-    def by_cluster(self, log_terms: Array) -> Array:
+    @cached_property
+    def owners(self) -> Labels:
+        """The one cluster to which each component gives its rows, or -1."""
+        owners = np.where(self._log_claims == 0, self.clusters, -1)
+        owners[[*self._tails]] = -1
+        return owners
+
+    def _nearness(self, points: Array, cores: Labels) -> Array:
+        """How to divide each point among some cores, by its distances."""
+        at, normals, found = parts_of(
+            self.predictive.family, self.statistics
+        )[0]
+        X, centres = (
+            points[:, at],
+            normals.coordinates(found["mean"][cores]),
+        )
+        offsets = normals.coordinates(X)[:, None] - centres
+        squares = np.sum(offsets**2, axis=2, where=~np.isnan(X)[:, None])
+        return normalised(-2 * np.log(squares.clip(1e-300, 1e300)))
+
+    def by_cluster(self, points: Array, log_terms: Array) -> Array:
         """Each cluster's probability, from the mixture's log terms."""
         shares = normalised(log_terms[:, :-1] + self._log_claims)
         totals: Array = shares @ self._membership
-        # A shared tail goes to its clusters as their own parts suggest.
-        claims = [totals[:, x] + 1e-300 for x in self._tails.values()]
-        for (tail, sharers), claim in zip(
-            self._tails.items(), claims, strict=True
-        ):
-            totals[:, sharers] += (
-                claim / claim.sum(axis=1)[:, None] * shares[:, [tail]]
+        for tail, cores in self._tails.items():
+            rows = np.flatnonzero(shares[:, tail])
+            parts = (
+                self._nearness(points[rows], cores)
+                * shares[rows, tail, None]
             )
+            for cluster, part in zip(
+                self.clusters[cores], parts.T, strict=True
+            ):
+                totals[rows, cluster] += part
         return totals
+
+    def _each(self, values: Array, summary: Callable[[Array], Any]) -> Any:
+        """A summary of the clusters' probabilities for each row."""
+        points = self.coding.encode(values)
+        batches = self.predictive.batches(
+            points,
+            lambda at, terms: summary(self.by_cluster(points[at], terms)),
+        )
+        return np.concatenate(batches)
 
     def predict(self, values: Array) -> Labels:
         """The likeliest cluster of each row of a schema's values."""
-        points = self.coding.encode(values)
-        return self.predictive.each(
-            points, lambda t: self.by_cluster(t).argmax(1)
-        )
+        return np.asarray(self._each(values, lambda x: x.argmax(axis=1)))
 
     def predict_proba(self, values: Array) -> Array:
         """Each cluster's probability, given that the row is in one."""
         check_shares(len(values), self.clusters.max() + 1)
-        return self.predictive.each(
-            self.coding.encode(values), self.by_cluster
-        )
+        return np.asarray(self._each(values, lambda x: x))
 
     def outlier_proba(self, values: Array) -> Array:
         """The probability that each row is in no cluster."""

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['View', 'blind', 'Ellipses', 'ellipses_of']
 
-# %% ../../nbs/library/estimator/ellipses.ipynb #1571555e
-from collections.abc import Iterator
+# %% ../../nbs/library/estimator/ellipses.ipynb #b2604825
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,12 +14,12 @@ import numpy as np
 from numpy.random import Generator
 
 from npbook._support.checks import Array, Labels
-from npbook._support.constants import MOST_TILT
+from npbook._support.constants import CROSSING, USUAL_TILT
 from npbook.families.expectations import Pairs
 from npbook.families.normal_expectations import Normals
 from npbook.variational.ascent import State
 
-# %% ../../nbs/library/estimator/ellipses.ipynb #83c2a970
+# %% ../../nbs/library/estimator/ellipses.ipynb #5b45f514
 def _solve(covariance: Array, vector: Array) -> Array:
     """A covariance is a matrix or, for independent columns, a diagonal."""
     if covariance.ndim == 1:
@@ -46,29 +45,20 @@ class View(NamedTuple):
     positions: Array
     #: Each component's standard deviation.
     widths: Array
-    #: The points' measurements, in comparable units, if they were used.
-    points: Array | None = None
 
     @property
     def separation(self) -> float:
         return float(1 / self.widths.sum())
 
-    def tilted(self, rng: Generator) -> Iterator[Array]:
-        """The positions on this axis, and on some tilted ones."""
-        yield self.positions
-        if self.points is None:
-            return
-        along, d = (
-            self.positions - self.positions.mean(),
-            self.points.shape[1],
-        )
-        for across in rng.normal(size=(min(d - 1, 2), d)) @ self.points.T:
-            across -= across.mean() + along * (across @ along) / (
-                along @ along
-            )
-            across *= self.widths.mean() / (across.std() + 1e-6)
-            for tilt in np.linspace(-MOST_TILT, MOST_TILT, 8):
-                yield self.positions + tilt * across
+
+def _best_axis(gap: Array, covariances: Array) -> tuple[Array, Array]:
+    """The axis for two ellipses, and their widths along it."""
+    widths = np.ones(2)
+    for _ in range(3):
+        axis = _solve(covariances.T @ (1 / widths), gap)
+        axis /= axis @ gap + 1e-300
+        widths = np.sqrt(_variances(covariances, axis)) + 1e-12
+    return axis, widths
 
 
 def blind(sides: Labels) -> View:
@@ -92,19 +82,37 @@ class Ellipses:
 
     def view(self, pair: Labels, rows: Labels, sides: Labels) -> View:
         """These rows on the pair's axis; `sides` says whose each is."""
-        covariances, widths = self.covariances[pair], np.ones(2)
         gap = self.means[pair[1]] - self.means[pair[0]]
         if not gap.any():
             return blind(sides)
-        for _ in range(3):
-            axis = _solve(covariances.T @ (1 / widths), gap)
-            axis /= axis @ gap + 1e-300
-            widths = np.sqrt(_variances(covariances, axis)) + 1e-12
+        axis, widths = _best_axis(gap, self.covariances[pair])
         offsets = self._offsets(pair[sides], rows, np.sign(axis))
-        positions = sides + offsets @ axis
-        offsets += sides[:, None] * gap
-        offsets /= np.sqrt(self.diagonals[pair].sum(axis=0))
-        return View(positions, widths, offsets)
+        return View(sides + offsets @ axis, widths)
+
+    def tilted(
+        self, pair: Labels, rows: Labels, sides: Labels
+    ) -> tuple[Array, Array]:
+        """The rows on that axis and on tilted ones, and their prices."""
+        gap = self.means[pair[1]] - self.means[pair[0]]
+        axis, widths = _best_axis(gap, self.covariances[pair])
+        points = self._offsets(pair[sides], rows, np.sign(axis))
+        points += sides[:, None] * gap
+        positions = points @ axis
+        along = positions - positions.mean()
+
+        # Up to two random directions, at right angles to the axis.
+        turns = self.rng.normal(size=(min(len(gap) - 1, 2), len(gap)))
+        across = (
+            turns / np.sqrt(self.diagonals[pair].sum(axis=0)) @ points.T
+        )
+        across -= across.mean(axis=1)[:, None]
+        across -= np.outer(across @ along / (along @ along), along)
+        across *= widths.mean() / (across.std(axis=1)[:, None] + 1e-6)
+
+        steps = np.linspace(-3, 3, 14)
+        views = positions + (USUAL_TILT * steps)[:, None, None] * across
+        prices = np.append(0, np.repeat(steps**2 / 2, len(across)))
+        return np.vstack([positions, *views]), prices
 
     def _offsets(self, owners: Labels, rows: Labels, signs: Array) -> Array:
         """Each row less its owner's mean, with no ties and no gaps."""
@@ -132,15 +140,24 @@ class Ellipses:
             return self.covariances
         return self.covariances.diagonal(axis1=1, axis2=2)
 
+    def _pooled(self, members: Labels) -> tuple[Array, Array]:
+        """The mean and the covariance of these components together."""
+        shares = self.sizes[members] / self.sizes[members].sum()
+        mean, covariances = (
+            shares @ self.means[members],
+            self.covariances[members],
+        )
+        offsets = self.means[members] - mean
+        if covariances.ndim == 2:
+            return mean, shares @ (covariances + offsets**2)
+        return mean, covariances.T @ shares + offsets.T * shares @ offsets
+
     @cached_property
     def _whole(self) -> tuple[Array, Array]:
         """The covariance of all components, and each one's trace in it."""
-        shares = self.sizes / self.sizes.sum()
-        offsets = self.means - shares @ self.means
-        if self.covariances.ndim == 2:
-            whole = shares @ (self.covariances + offsets**2)
+        _, whole = self._pooled(np.arange(len(self.sizes)))
+        if whole.ndim == 1:
             return whole, self.covariances @ (1 / whole)
-        whole = self.covariances.T @ shares + offsets.T * shares @ offsets
         inverse = _solve(whole, np.eye(len(whole)))
         return whole, np.sum(self.covariances * inverse, axis=(1, 2))
 
@@ -160,17 +177,18 @@ class Ellipses:
         gap = self.means[core] - self.means[tail]
         return float(gap @ _solve(self.covariances[tail], gap))
 
-    def crossing(self, pair: Labels) -> float:
-        """The log ratio by which each is somewhere wider than the other."""
-        first, second = self.covariances[pair]
+    def crossing(self, these: Labels, those: Labels) -> float:
+        """How much each set is somewhere wider, if the two overlap."""
+        (start, first), (end, second) = map(self._pooled, (these, those))
+        _, widths = _best_axis(end - start, np.array([first, second]))
+        if np.any(start != end) and 1 / widths.sum() > CROSSING:
+            return 0.0
         if first.ndim == 1:
             ratios = first / second
         else:
             units = np.sqrt(second.diagonal())
-            first, second = np.array([first, second]) / np.outer(
-                units, units
-            )
-            ratios = np.linalg.eigvals(_solve(second, first)).real
+            scaled = np.array([second, first]) / np.outer(units, units)
+            ratios = np.linalg.eigvals(_solve(*scaled)).real
         logs = np.log(ratios.clip(min=1e-300)) / 2
         return float(min(logs.max(), -logs.min()))
 

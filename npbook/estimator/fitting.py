@@ -124,7 +124,7 @@ def _is_tame(background: Background | None, points: Array) -> Any:
         return np.ones(len(points), dtype=bool)
     return background.holds(points)
 
-# %% ../../nbs/library/estimator/fitting.ipynb #cfa83087
+# %% ../../nbs/library/estimator/fitting.ipynb #f662ec0f
 def memberships(
     components: Components, points: Array, weights: Array
 ) -> tuple[Labels, Any]:
@@ -133,7 +133,7 @@ def memberships(
     is_member = np.append(components.clusters >= 0, False)
 
     def summarise(batch: slice, terms: Array) -> tuple[Any, ...]:
-        shares = components.by_cluster(terms)
+        shares = components.by_cluster(points[batch], terms)
         labels, wild = (
             shares.argmax(axis=1),
             np.flatnonzero(~tame[batch]),

@@ -26,15 +26,13 @@ from npbook.estimator.sketch import Guide, Sketch, read_leniently
 from npbook.families.expectations import Statistics
 from npbook.variational.ascent import State, Task, share_and_tally
 
-# %% ../../nbs/library/estimator/totals.ipynb #af31eac9
+# %% ../../nbs/library/estimator/totals.ipynb #f47c57d1
 def _memberships(
     found: Components, state: State, values: Array, weights: Array
 ) -> tuple[Labels, Any]:
     """Each row's likeliest cluster, and a sparse matrix of its shares."""
-    alone = found.by_cluster(700 * np.eye(len(found), len(found) + 1))
-    owners = np.where(alone.max(axis=1) == 1, alone.argmax(axis=1), -1)
     starts, pairs = state.shares.lists
-    owners = owners[pairs.components]
+    owners = found.owners[pairs.components]
     labels = np.minimum.reduceat(owners, starts[:-1])
     is_known = labels == np.maximum.reduceat(owners, starts[:-1])
     is_known &= labels >= 0
@@ -48,7 +46,7 @@ def _memberships(
         shares = np.append(shares, more.data)
         rows = np.append(rows, rest[more.row])
         clusters = np.append(clusters, more.col)
-    shape = len(labels), alone.shape[1]
+    shape = len(labels), found.clusters.max() + 1
     return labels, sparse.csc_array((shares, (rows, clusters)), shape)
 
 # %% ../../nbs/library/estimator/totals.ipynb #ebf2a88c

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['survey']
 
-# %% ../../nbs/library/estimator/valleys.ipynb #fe1588bf
+# %% ../../nbs/library/estimator/valleys.ipynb #e88e2c50
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,7 +22,13 @@ from npbook._support.constants import (
 )
 from npbook.estimator.coding import Coding
 from npbook.estimator.ellipses import Ellipses, View, blind, ellipses_of
-from npbook.estimator.grouping import Landscape, Link, crack, valley
+from npbook.estimator.grouping import (
+    Landscape,
+    Link,
+    against_hump,
+    crack,
+    valley,
+)
 from npbook.estimator.table_model import parts_of
 from npbook.families.expectations import Statistics, all_pairs
 from npbook.variational.ascent import State, Task, share_and_tally
@@ -70,9 +76,11 @@ def _combined(views: list[View]) -> View:
     widths = np.array([view.widths for view in views])
     return View(weights @ positions, np.sqrt(weights**2 @ widths**2))
 
-# %% ../../nbs/library/estimator/valleys.ipynb #d403c3b1
-def _neighbours(state: State, categories: Labels) -> Labels:
-    a, b, _ = overlaps(state)
+# %% ../../nbs/library/estimator/valleys.ipynb #3904c8cc
+def _neighbours(
+    state: State, a: Labels, b: Labels, categories: Labels
+) -> Labels:
+    """The pairs to measure, given those (a, b) that overlap."""
     close = np.arange(len(a)) - np.searchsorted(a, a) < 2 * NEIGHBOURS
     # Each component's most typical point stands for it.
     score, count = (
@@ -165,6 +173,7 @@ def _link(
     sample: _Sample,
     shapes: Ellipses | None,
     counts: _Part | None,
+    is_alone: bool,
 ) -> Link:
     rows, sides, shares, units = sample
     view = measured = (
@@ -177,15 +186,19 @@ def _link(
         shares = shares / units[sides]
     sizes = np.bincount(sides, shares, 2).astype(np.float64)
     evidence, depth = valley(view.positions, shares, sizes, view.widths)
+    if is_alone and not counts and 1 < view.separation < TOUCHING:
+        evidence = against_hump(view.positions, shares, sizes, view.widths)
     low, high = pair.tolist()
     link = Link(low, high, evidence, depth, view.separation)
     if shapes is None:
         return link
-    if measured.separation < 1:
-        link = link._replace(crossing=shapes.crossing(pair))
-    elif measured.separation < TOUCHING:  # beyond that, the dip is a crack
-        cracks = (crack(x, shares) for x in measured.tilted(shapes.rng))
-        link = link._replace(crack=max(cracks))
+    if (
+        1 < measured.separation < TOUCHING
+    ):  # beyond that, the dip is a crack
+        # A few thousand points show the narrowest crack that is tried.
+        few = slice(None, None, 1 + len(rows) // (4 * FIRST_ROWS))
+        views, prices = shapes.tilted(pair, rows[few], sides[few])
+        link = link._replace(crack=crack(views, shares[few], prices))
     return link._replace(
         elongation=shapes.elongation(pair), reach=shapes.reach(low, high)
     )
@@ -217,7 +230,12 @@ def survey(
     aside = (
         measurements.shape[1] + places if shapes or counts else places[:0]
     )
-    for ends in _neighbours(state, aside):
+    a, b, amounts = overlaps(state)
+    # The overlap of two like normals that just touch.
+    touched = np.bincount(
+        a, amounts > np.exp(-(TOUCHING**2) / 2), len(state)
+    )
+    for ends in _neighbours(state, a, b, aside):
         pair = ends[heights[ends].argsort()]
         rows, sides, shares, _ = sample = _sample(columns, state.task, pair)
         if len(coding.categories):
@@ -230,6 +248,9 @@ def survey(
                 low, high = pair.tolist()
                 shared[low, high] = products[low, high]
                 continue
-        links.append(_link(pair, sample, shapes, counts))
-    dim = measurements.shape[1]
-    return Landscape(state.sizes, heights, links, dim, flatness), shared
+        is_alone = all(touched[pair] == 1)
+        links.append(_link(pair, sample, shapes, counts, is_alone))
+    land = Landscape(state.sizes, heights, links, measurements.shape[1])
+    if shapes:
+        land = land._replace(flatness=flatness, crossing=shapes.crossing)
+    return land, shared

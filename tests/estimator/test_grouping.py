@@ -1,11 +1,20 @@
 """The grouping's measurements and rules, on landscapes made by hand."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from npbook._support import constants
-from npbook.estimator.grouping import Landscape, Link, crack, group, tails
+from npbook.estimator.grouping import (
+    Landscape,
+    Link,
+    against_hump,
+    crack,
+    group,
+    tails,
+)
 
 
 def level(links, count, flatness=0.0):
@@ -70,3 +79,45 @@ def test_a_tail_is_low_and_holds_its_core():
     ]
     land = level(links, 4)._replace(heights=np.array([0, 3, 3, 0.2]))
     assert tails(land).tolist() == [[0, 1]]
+
+
+def test_a_shared_tail_joins_only_one_core():
+    links = [Link(0, k, 0, 0, 1.1, elongation=0.6, reach=2) for k in (1, 2)]
+    land = level(links, 3)._replace(heights=np.array([0, 1.3, 1.3]))
+    assert count_groups(land) == 2
+
+
+def test_a_rough_shape_keeps_its_cracks_but_not_an_empty_space():
+    links = [Link(k, k + 1, 8, 2, 2) for k in range(45)]
+    links += [Link(45, 46, 16, 1.7, 2.4, crack=14), Link(46, 47, 300, 8, 7)]
+    labels = group(level(links, 48, flatness=12)).labels
+    assert len(set(labels[:47])) == 1
+    assert labels[47] != labels[46]
+
+
+def test_the_best_of_several_axes_pays_its_price():
+    even = np.linspace(-1, 2, 900)
+    cracked = even + 0.05 * np.sign(even - 0.5)
+    shares, axes = np.ones(900), np.array([even, cracked])
+    alone = crack(cracked, shares)
+    assert crack(axes, shares, np.array([0, 2.0])) == pytest.approx(
+        alone - 2
+    )
+    assert crack(axes, shares, np.array([0, 99.0])) == crack(even, shares)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_best_hump_is_nearly_scipys_beta_fit(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(np.arange(200) % 2, 0.3)
+    pair = np.log(
+        stats.norm.pdf(x[:, None], [0, 1], 0.3).mean(axis=1)
+    ).sum()
+    bounds = {"a": (1, 25), "b": (1, 25), "loc": (-4, 0), "scale": (1, 9)}
+    search = partial(optimize.differential_evolution, seed=seed)
+    hump = -stats.fit(stats.beta, x, bounds, optimizer=search).nllf()
+    found = against_hump(
+        x, np.ones(200), np.full(2, 100.0), np.full(2, 0.3)
+    )
+    # The bins and the coarse grid of humps each cost a nat or so.
+    assert found == pytest.approx(pair - hump, abs=2.5)

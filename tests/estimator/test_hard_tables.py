@@ -117,6 +117,28 @@ def test_lines_that_cross_are_two_clusters(rng):
     assert agreement(truth, X) > 0.7
 
 
+def test_even_bars_that_cross_are_two_clusters(rng):
+    bar = np.c_[rng.uniform(-1, 1, 1000), rng.normal(0, 0.06, 1000)]
+    truth = np.arange(1000) % 2
+    X = np.where(truth[:, None], bar, bar[:, ::-1]) @ [[1, 0.3], [-0.2, 1]]
+    assert agreement(truth, X) > 0.6
+
+
+def test_cores_share_a_tail_by_distance(rng):
+    # Peaked clusters, close enough that one wide tail can serve several.
+    truth = np.arange(2700) % 9
+    centres = 3.2 * np.column_stack(np.divmod(np.arange(9), 3))
+    turns = rng.uniform(0, 2 * np.pi, 2700)
+    radii = rng.normal(0, 1.5, (2700, 1))
+    X = centres[truth] + radii * np.c_[np.cos(turns), np.sin(turns)]
+    nearest = np.linalg.norm(X[:, None] - centres, axis=2).argmin(axis=1)
+    fitted = fit(X)
+    assert len(fitted.components_.shared_tails) > 0
+    assert adjusted_rand_score(nearest, fitted.labels_) > 0.75
+    gappy = np.where(rng.random(X.shape) < 0.2, np.nan, X)
+    assert np.allclose(fitted.predict_proba(gappy).sum(axis=1), 1)
+
+
 def test_a_crowd_of_normal_clusters_is_not_one_rough_shape(rng):
     truth = np.arange(3600) % 36
     grid = 4.3 * np.column_stack(np.divmod(truth, 6))
