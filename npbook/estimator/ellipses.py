@@ -19,7 +19,7 @@ from npbook.families.expectations import Pairs
 from npbook.families.normal_expectations import Normals
 from npbook.variational.ascent import State
 
-# %% ../../nbs/library/estimator/ellipses.ipynb #5b45f514
+# %% ../../nbs/library/estimator/ellipses.ipynb #474a5b61
 def _solve(covariance: Array, vector: Array) -> Array:
     """A covariance is a matrix or, for independent columns, a diagonal."""
     if covariance.ndim == 1:
@@ -188,7 +188,7 @@ class Ellipses:
         else:
             units = np.sqrt(second.diagonal())
             scaled = np.array([second, first]) / np.outer(units, units)
-            ratios = np.linalg.eigvals(_solve(*scaled)).real
+            ratios = np.linalg.eigvals(_solve(*scaled)).real.astype(float)
         logs = np.log(ratios.clip(min=1e-300)) / 2
         return float(min(logs.max(), -logs.min()))
 

@@ -154,7 +154,7 @@ def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
     is_deep = is_empty or link.depth > demands.depth
     return bool(link.evidence > needed and is_deep)
 
-# %% ../../nbs/17_clusters.ipynb #b909e455
+# %% ../../nbs/17_clusters.ipynb #64e70e47
 def _slack(link: Link) -> float:
     """The pieces of a thin curve may differ by this much more."""
     return constants.CURVE_SLACK * link.elongation
@@ -172,16 +172,29 @@ def is_wing(link: Link, land: Landscape) -> bool:
     drop = land.heights[link.high] - land.heights[link.low]
     least = max(constants.LEAST_WING, constants.FRINGE * land.sizes.sum())
     return bool(
-        drop > constants.LEAST_DROP + _slack(link)
+        land.dim > 1
+        and drop > constants.LEAST_DROP + _slack(link)
         and land.sizes[link.low] > least
-        and link.reach > chdtri(max(land.dim, 1), constants.WING_CHANCE)
+        and link.reach > chdtri(land.dim, constants.WING_CHANCE)
     )
 
-# %% ../../nbs/17_clusters.ipynb #9772b13c
+# %% ../../nbs/17_clusters.ipynb #febd26a3
+def _continued(own: Labels, other: Labels, land: Landscape) -> Labels:
+    """A group, and the thin pieces nearby that lie in line with it."""
+    members, found = set(own.tolist()), set(own.tolist())
+    for link in land.links:
+        is_near = link.separation < 2 * constants.TOUCHING
+        if is_near and link.elongation > constants.ALIKE:
+            ends = {link.low, link.high}
+            found |= ends if ends & members else set()
+    return np.array(sorted(found - set(other.tolist())))
+
+
 def is_crossing(first: Labels, second: Labels, land: Landscape) -> bool:
-    """Whether two sets of components lie across each other."""
+    """Whether two groups of components lie across each other."""
+    lines = _continued(first, second, land), _continued(second, first, land)
     unevenness = np.ptp(land.heights[np.append(first, second)]) / 2
-    return bool(land.crossing(first, second) > constants.ALIKE + unevenness)
+    return bool(land.crossing(*lines) > constants.ALIKE + unevenness)
 
 
 def is_stray(link: Link, land: Landscape) -> bool:
