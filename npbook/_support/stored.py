@@ -40,7 +40,7 @@ def _current(cls: type, stored: State) -> State:
         )
     return {name: value for name, value in stored.items() if name != _KEY}
 
-# %% ../../nbs/library/support/stored.ipynb #cf481e88
+# %% ../../nbs/library/support/stored.ipynb #5e226550
 class Stored:
     """An object that later releases can open."""
 
@@ -52,7 +52,7 @@ class Stored:
         cls = type(self)
         return {
             name: value
-            for name, value in vars(self).items()
+            for name, value in vars(self).copy().items()  # as threads add
             if not isinstance(getattr(cls, name, None), cached_property)
         }
 

@@ -47,7 +47,7 @@ from npbook.estimator.streams import Memory, Stream
 from npbook.model.mixture import MAX_ARRAY_ENTRIES, Mixture
 from npbook.priors.crp import CRP
 
-# %% ../../nbs/library/estimator/dp_mixture.ipynb #af4ab544
+# %% ../../nbs/library/estimator/dp_mixture.ipynb #7968bc23
 def _generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**31))
@@ -155,31 +155,35 @@ class DPMixture(
         new.n_features_in_, new._stream = len(schema.columns), stream
         return new
 
-    def _catch_up(self, stream: Stream) -> Stream:
-        """Take in the rows that wait, and set what follows from that."""
-        if stream.waiting is None:
-            return stream
-        with progress_bar("Fitting", show=self.progress) as bar:
-            done = stream.taken_in(bar.update, asked=True)
-        assert done.memory is not None
-        rows = take(stream.waiting.rows, np.arange(-stream.last, 0))
-        guide, family = done.memory.guide, done.memory.family
-        # In one step, in case of an interrupt or of another thread.
-        self.__dict__.update(
-            _of_fit(guide, family, guide.predict(rows)), _stream=done
-        )
-        return done
+    def _caught_up(self) -> State:
+        """The attributes, once the rows that wait have been taken in."""
+        # A new batch replaces this dict, so we cannot undo another
+        # thread's `partial_fit` by writing to it.
+        state: State = self.__dict__
+        stream = state["_stream"]
+        if stream and stream.waiting:
+            with progress_bar("Fitting", show=self.progress) as bar:
+                done = stream.taken_in(bar.update, asked=True)
+            rows = take(stream.waiting.rows, np.arange(-stream.last, 0))
+            guide, family = done.memory.guide, done.memory.family
+            # In one step, in case of an interrupt or of another thread.
+            state.update(
+                _of_fit(guide, family, guide.predict(rows)), _stream=done
+            )
+        return state
 
     if not TYPE_CHECKING:  # or a checker would accept any attribute
 
         def __getattr__(self, name):
             """A stream's attributes are found when first asked for."""
-            if name not in _OF_FIT + _OF_ROWS or self._stream is None:
-                return object.__getattribute__(self, name)
-            memory = self._catch_up(self._stream).memory
-            if name in _OF_ROWS:
-                self.__dict__.update(_of_rows(memory.summary()))
-            return vars(self)[name]
+            if name in _OF_FIT + _OF_ROWS and self._stream:
+                state = self._caught_up()
+                if name in _OF_ROWS and name not in state:
+                    memory = state["_stream"].memory
+                    state.update(_of_rows(memory.summary()))
+                if name in state:
+                    return state[name]
+            return object.__getattribute__(self, name)
 
     def fit(
         self, X: Any, y: object = None, sample_weight: Any = None
@@ -251,7 +255,7 @@ class DPMixture(
         assert stream.schema is not None
         new = self._emptied(stream.schema, stream)
         if rows.n_rows > MOST_SEARCHED:  # too many to keep
-            new._catch_up(stream)
+            new._caught_up()
         self.__dict__ = new.__dict__
         return self
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Memory', 'Stream']
 
-# %% ../../nbs/library/estimator/streams.ipynb #bcadea17
+# %% ../../nbs/library/estimator/streams.ipynb #632205f0
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,7 +22,8 @@ from npbook._support.constants import (
     MOST_SEARCHED,
 )
 from npbook._support.stored import Immutable
-from npbook.estimator.cells import Sheet
+from npbook.estimator.cells import Cells, Sheet
+from npbook.estimator.columns import Column
 from npbook.estimator.filling import draw_rows
 from npbook.estimator.fitting import (
     Fit,
@@ -30,6 +31,7 @@ from npbook.estimator.fitting import (
     renumbered,
     summarised,
 )
+from npbook.estimator.kinds import styles_of
 from npbook.estimator.passes import fit_sketch, sketch_schema
 from npbook.estimator.rows import read_rows
 from npbook.estimator.schema import Schema
@@ -176,21 +178,31 @@ class Memory(Immutable):
             sketch.weights[kept] / sketch.unit,
         )
 
-# %% ../../nbs/library/estimator/streams.ipynb #84302808
-def _could_change(schema: Schema, rows: Sheet) -> bool:
+# %% ../../nbs/library/estimator/streams.ipynb #e7eceda2
+def _are_labels(column: Column, cells: Cells) -> bool:
+    """Whether these are words that will leave a category a category."""
+    if column.kind != "category" or not cells.words:
+        return False
+    return cells.declared or styles_of(cells) is None
+
+
+def _could_change(schema: Schema, rows: Sheet, kept: list[Sketch]) -> bool:
+    """Whether these rows, the last that are kept, may upset the schema."""
     values, unfamiliar = read_leniently(schema, rows)
     sizes = np.abs(values[values != 0])
     if unfamiliar.any() or ((sizes > 1e100) | (sizes < 1e-100)).any():
         return True
-    return any(
-        not cells.gaps.all()
-        for column, cells in zip(schema.columns, rows.series, strict=True)
-        if column.reason == "empty"
-        or (cells.words and column.kind not in ("category", "ignored"))
-    )
+    for j, column in enumerate(schema.columns):
+        cells = rows.series[j]
+        has_text = any(x.rows.series[j].words for x in kept)
+        is_open = column.reason == "empty" or has_text
+        if is_open and not (cells.gaps.all() or _are_labels(column, cells)):
+            return True
+    return False
 
 
-def _checked_schema(whole: Sketch, kinds: Any, seed: int) -> Schema:
+def _checked_schema(kept: list[Sketch], kinds: Any, seed: int) -> Schema:
+    whole = Sketch.joined(kept) if len(kept) > 1 else kept[0]
     sketch = whole.thinned(MOST_SEARCHED, None, np.random.default_rng(seed))
     schema = sketch_schema(sketch, kinds)
     values = schema.encode(sketch.rows)
@@ -198,7 +210,7 @@ def _checked_schema(whole: Sketch, kinds: Any, seed: int) -> Schema:
         scale_of(column, key)  # refuses a spread beyond its limits
     return schema
 
-# %% ../../nbs/library/estimator/streams.ipynb #4379903e
+# %% ../../nbs/library/estimator/streams.ipynb #a1121e32
 @dataclass(frozen=True, eq=False)
 class Stream(Immutable):
     """All that is kept of the batches so far."""
@@ -228,16 +240,21 @@ class Stream(Immutable):
         ):
             stream = self.taken_in(settings.tick, asked=False)
         waiting = Sketch.joined([*filter(None, [stream.waiting, batch])])
-        schema = stream.schema
-        if schema is None or _could_change(schema, batch.rows):
-            whole = waiting
-            if memory := stream.memory:  # whose guide must read them too
+        memory, schema, kinds = stream.memory, stream.schema, settings.kinds
+        kept = [memory.sketch, waiting] if memory else [waiting]
+        if (
+            schema is None
+            or kinds != self.options[2]
+            or _could_change(schema, batch.rows, kept)
+        ):
+            schema = _checked_schema(kept, kinds, stream.seed)
+            # Rows of no weight have no say in that, but they get labels.
+            read_leniently(schema, batch.rows)
+            if memory:  # whose guide must read the new rows too
                 read_leniently(memory.guide.schema, waiting.rows)
-                whole = Sketch.joined([memory.sketch, waiting])
-            schema = _checked_schema(whole, settings.kinds, stream.seed)
-        return Stream(
-            stream.seed, stream.memory, waiting, schema, count, settings[:3]
-        )
+        kinds = None if kinds is None else dict(kinds)  # ours to keep
+        options = settings.alpha, settings.grouped, kinds
+        return Stream(stream.seed, memory, waiting, schema, count, options)
 
     def taken_in(self, tick: Callable[[], object], asked: bool) -> "Stream":
         """With no rows waiting. `asked` is whether an answer is wanted."""
@@ -249,4 +266,5 @@ class Stream(Immutable):
         else:
             found = _searched(batch, None, batch.total, settings)
             memory = Memory.after(*found, rng)
-        return Stream(int(rng.integers(2**63)), memory)
+        seed = int(rng.integers(2**63))
+        return Stream(seed, memory, options=self.options)
