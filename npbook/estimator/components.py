@@ -27,7 +27,7 @@ from npbook.variational.mixture import (
     normalised,
 )
 
-# %% ../../nbs/library/estimator/components.ipynb #dfbd8ff3
+# %% ../../nbs/library/estimator/components.ipynb #791487aa
 @dataclass(frozen=True, eq=False)
 class Components(Immutable):
     """The mixture behind a fitted estimator's density."""
@@ -136,6 +136,8 @@ class Components(Immutable):
     def by_cluster(self, points: Array, log_terms: Array) -> Array:
         """Each cluster's probability, from the mixture's log terms."""
         shares = normalised(log_terms[:, :-1] + self._log_claims)
+        # A row so far out that every square overflows favours nobody.
+        shares[np.isnan(shares[:, 0])] = normalised(self._log_claims[None])
         totals: Array = shares @ self._membership
         for tail, cores in self._tails.items():
             rows = np.flatnonzero(shares[:, tail])

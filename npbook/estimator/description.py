@@ -26,13 +26,13 @@ from npbook.estimator.contrasts import (
 from npbook.estimator.schema import Schema
 from npbook.priors.labels import as_labels
 
-# %% ../../nbs/library/estimator/description.ipynb #1fcbfa87
+# %% ../../nbs/library/estimator/description.ipynb #8a1ff6bd
 _SPANS = {"days": 86_400, "h": 3600, "min": 60, "s": 1}
 
 
 def _number(x: float, spread: float) -> str:
     """To the second digit of the spread, or else to four digits."""
-    if not spread > 1e-12 * abs(x):
+    if not 1e-12 * abs(x) < spread < np.inf:
         return f"{x:,.0f}" if 1e3 <= abs(x) < 1e12 else f"{x:.4g}"
     places = 1 - int(np.floor(np.log10(spread)))
     if abs(x) >= 1e12 or places > 6:

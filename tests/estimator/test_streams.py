@@ -201,16 +201,62 @@ def test_a_refused_or_interrupted_batch_changes_nothing(monkeypatch):
         (["$1.5", "$2.5", "$3.1"], ["€1.2", "€2.2", "€0.3"], None),
         ([None] * 3, [1e-200, 3e-200, 4e-200], None),
         ([1, 2, 3], [1, -2, 3], {"a": "count"}),
+        ([f"u{i}" for i in range(12)], [i / 7 for i in range(40)], None),
+        (["1", "x", "y"], ["1"] * 40, None),
+        ([f"u{i}" for i in range(12)], ["v", "Total"], None),
     ],
 )
 def test_a_batch_that_no_fit_would_accept_never_waits(first, second, kinds):
-    stream, b = npb.DPMixture(kinds=kinds), [0.1, 0.5, 0.7]
+    def table(a):
+        return {"a": a, "b": np.random.default_rng(0).normal(size=len(a))}
+
+    stream = npb.DPMixture(kinds=kinds)
     with pytest.raises(ValueError):
-        stream.fit({"a": first + second, "b": b + b})
-    stream.partial_fit({"a": first, "b": b})
+        stream.fit(table(first + second))
+    stream.partial_fit(table(first))
     with pytest.raises(ValueError):
-        stream.partial_fit({"a": second, "b": b})
-    assert stream.describe().sizes.sum() == 3
+        stream.partial_fit(table(second))
+    assert stream.describe().sizes.sum() == len(first)
+
+
+def test_a_row_of_no_weight_that_can_have_no_label_is_refused_at_once():
+    with pytest.raises(ValueError, match="'x'"):
+        npb.DPMixture().partial_fit(
+            {"a": [0.1, 0.5, 0.7, "x"]}, sample_weight=[1, 1, 1, 0]
+        )
+
+
+def test_kinds_that_change_are_checked_with_the_next_batch():
+    X, _ = blobs(100, 0)
+    kinds = {0: "measurement"}
+    stream = npb.DPMixture(kinds=kinds).partial_fit(X)
+    kinds[0] = "count"
+    with pytest.raises(ValueError, match="count"):
+        stream.partial_fit(X)
+    assert stream.describe().sizes.sum() == 100
+
+
+def test_a_batch_that_comes_during_an_answer_is_not_lost(monkeypatch):
+    X, _ = blobs(200, 0)
+    stream, search = streamed(X[:100], 100), streams.fit_sketch
+
+    def overtaken(*arguments):  # as if by another thread
+        monkeypatch.undo()
+        stream.partial_fit(X[100:])
+        return search(*arguments)
+
+    monkeypatch.setattr(streams, "fit_sketch", overtaken)
+    assert len(stream.labels_) == 100
+    assert stream.describe().sizes.sum() == 200
+
+
+def test_a_row_whose_squares_overflow_is_scored_and_described():
+    X, _ = blobs(100, 0)
+    stream = streamed(X, 100)
+    X[0] *= 1e200
+    assert stream.predict_proba(X).sum(axis=1) == pytest.approx(1)
+    with np.errstate(all="ignore"):
+        assert "100 rows" in repr(stream.describe(X))
 
 
 def test_batches_that_wait_are_one_batch_and_one_search(monkeypatch):
