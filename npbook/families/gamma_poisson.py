@@ -279,7 +279,7 @@ def _weigh(
                 total += _log_rising(shapes[k, j], features[j])
         scores[p] = total
 
-# %% ../../nbs/library/families/gamma_poisson.ipynb #64818c2b
+# %% ../../nbs/library/families/gamma_poisson.ipynb #9c2a5394
 @dataclass(frozen=True, eq=False)
 class PoissonExpectations:
     """Statistics "size", "sum", "observed" and "log_factorials"."""
@@ -342,9 +342,8 @@ class PoissonExpectations:
         weights = np.column_stack([slopes, levels, -np.ones(len(slopes))])
         # Most counts are small, so their rising factorials are looked up.
         rising = np.zeros((*shapes.shape, 32))
-        rising[..., 1:] = np.log(shapes[..., None] + np.arange(31)).cumsum(
-            -1
-        )
+        factors = shapes[..., None] + np.arange(31)
+        rising[..., 1:] = np.log(factors).cumsum(axis=-1)
 
         def score(points: Array, pairs: Pairs) -> Array:
             scores = np.empty(len(pairs.rows))

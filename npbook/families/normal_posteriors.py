@@ -17,7 +17,7 @@ from npbook._support.constants import FAR
 from npbook.families.moments import inverse_roots, invert_root
 from npbook.families.shape_prior import Moments, ShapePrior
 
-# %% ../../nbs/library/families/normal_posteriors.ipynb #8c9656af
+# %% ../../nbs/library/families/normal_posteriors.ipynb #f62cb5e1
 class Base(NamedTuple):
     """The prior, with an entry for each group, as the kernels take it."""
 
@@ -64,11 +64,8 @@ def _fill_posteriors(
         for g in range(b):
             own = kappa[g] / far
             kappas[k, g] = own + counts[k, g]
-            part, scale, v = (
-                counts[k, g] / kappas[k, g],
-                scales[k, g],
-                shifts[k, g],
-            )
+            part = counts[k, g] / kappas[k, g]
+            scale, v = scales[k, g], shifts[k, g]
             for i in range(p):
                 v[i] = math.sqrt(own * part) * offsets[k, g, i]
                 for j in range(i):
@@ -89,7 +86,7 @@ def posteriors(moments: Moments, base: Base, mean: Array) -> Posteriors:
     centres = mean + shifts.reshape(len(counts), -1)
     return Posteriors(kappas, base.df + counts, centres, roots, log_dets)
 
-# %% ../../nbs/library/families/normal_posteriors.ipynb #ae76c8af
+# %% ../../nbs/library/families/normal_posteriors.ipynb #9ddac4e0
 @kernel
 def _fill_log_marginals(
     counts: Array,
@@ -105,16 +102,13 @@ def _fill_log_marginals(
         far = FAR ** remoteness[k, 0]
         for g in range(counts.shape[1]):
             m, own, df = counts[k, g], kappa[g] / far, dfs[g]
-            out[k] += (
-                df * prior_log_dets[g] - (df + m) * log_dets[k, g]
-            ) / 2
-            out[k] += (
-                p / 2 * (math.log(own / (own + m)) - m * math.log(math.pi))
-            )
+            volumes = df * prior_log_dets[g] - (df + m) * log_dets[k, g]
+            each = math.log(own / (own + m)) - m * math.log(math.pi)
+            out[k] += volumes / 2
+            out[k] += p / 2 * each
             for i in range(p):
-                out[k] += math.lgamma((df - i + m) / 2) - math.lgamma(
-                    (df - i) / 2
-                )
+                before, after = (df - i) / 2, (df - i + m) / 2
+                out[k] += math.lgamma(after) - math.lgamma(before)
 
 
 def log_marginals(moments: Moments, base: Base, post: Posteriors) -> Array:

@@ -77,7 +77,7 @@ def mean_density(
         total[at] += np.exp(terms) @ np.ones(terms.shape[1])
     return total / len(draws)
 
-# %% ../../nbs/library/summaries/density.ipynb #0329228a
+# %% ../../nbs/library/summaries/density.ipynb #4037b7e3
 @kernel
 def _fill_repeats(
     scorer: Scorer, blocks: Array, points: Array, spare: Array, out: Array
@@ -147,10 +147,8 @@ def density_moments(
     rng = np.random.default_rng(0)  # only for gaps
     prior, n = problem.prior, len(problem)
     next_seats(prior, np.bincount(draws[0]).astype(np.float64))
-    one_more, two_more = (
-        PriorTables(prior, n + 1),
-        PriorTables(prior, n + 2),
-    )
+    one_more = PriorTables(prior, n + 1)
+    two_more = PriorTables(prior, n + 2)
     for s, at, blocks, seats, terms in _terms(
         problem, draws, alphas, points, progress, gaps
     ):

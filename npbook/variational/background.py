@@ -29,7 +29,7 @@ from npbook.families.scales import Scale
 from npbook.variational.ascent import State, Task
 from npbook.variational.strategy import search
 
-# %% ../../nbs/library/variational/background.ipynb #02cac8b2
+# %% ../../nbs/library/variational/background.ipynb #34cbe397
 @kernel
 def _fill_log_densities(
     points: Array, low: Array, high: Array, flat: Array, out: Array
@@ -71,11 +71,8 @@ class Background(Immutable):
     def logpdf(self, points: Array) -> Array:
         """The log density of each row, with gaps integrated out."""
         flat = np.log((self.high - self.low) * (1 + 2 * BOX_TAIL))
-        out, low, high = (
-            np.empty(len(points)),
-            self.low.copy(),
-            self.high.copy(),
-        )
+        low, high = packed(self.low), packed(self.high)
+        out = np.empty(len(points))
         _fill_log_densities(packed(points), low, high, flat, out)
         return out
 
