@@ -8,10 +8,10 @@ __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FE
            'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
            'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_DARING', 'MOST_FOR_STARTS', 'MOST_CORRELATED',
            'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'CRACK_PER_ELONGATION',
-           'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'ABOVE_ROUGHNESS', 'SMOOTH_LINKS', 'NATS_PER_DIP', 'EVEN_DIP',
-           'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES', 'USUAL_TILT', 'OVERLAPPING', 'CROSSING', 'ALIKE', 'FRINGE',
-           'LEAST_DROP', 'TAIL_CHANCE', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER', 'LEAST_OVERLAP',
-           'OVERLAP_RATIO']
+           'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'MOST_SURVEYED', 'ABOVE_ROUGHNESS', 'SMOOTH_LINKS',
+           'NATS_PER_DIP', 'EVEN_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES', 'USUAL_TILT', 'OVERLAPPING',
+           'CROSSING', 'ALIKE', 'FRINGE', 'LEAST_DROP', 'TAIL_CHANCE', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER',
+           'CLASSES_DIFFER', 'LEAST_OVERLAP', 'OVERLAP_RATIO']
 
 # %% ../../nbs/library/support/constants.ipynb #4661d8c2
 # A value is wild beyond this many times the distance that holds nine
@@ -80,7 +80,7 @@ MOST_DARING = 5_000_000
 MOST_FOR_STARTS = 50
 MOST_CORRELATED = 500
 
-# %% ../../nbs/library/support/constants.ipynb #545fcb8c
+# %% ../../nbs/library/support/constants.ipynb #f7da0d17
 # Components that are more separated than this share next to no rows.
 TOUCHING = 2.5
 # The log odds against a valley, for each unit by which two components are
@@ -104,6 +104,8 @@ LEAST_IN_BIN = 1 / 6_000
 # A valley is at least this deep in log density. With enough rows any
 # misfit would be significant.
 LEAST_DEPTH = 0.15
+# So many rows of each component give such a valley about ten nats.
+MOST_SURVEYED = 5_000
 # It is also this many times the deepest dip that a cluster's own roughness
 # should make. That is judged as if there were so many more smooth links,
 # and a dip counts in full only with this many nats for each unit of depth.

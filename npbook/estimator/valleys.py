@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['survey']
 
-# %% ../../nbs/library/estimator/valleys.ipynb #e88e2c50
+# %% ../../nbs/library/estimator/valleys.ipynb #73448461
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from npbook._support.checks import Array, Labels
 from npbook._support.constants import (
     CLASSES_DIFFER,
     FIRST_ROWS,
-    MOST_SEARCHED,
+    MOST_SURVEYED,
     NEIGHBOURS,
     TOUCHING,
 )
@@ -76,7 +76,7 @@ def _combined(views: list[View]) -> View:
     widths = np.array([view.widths for view in views])
     return View(weights @ positions, np.sqrt(weights**2 @ widths**2))
 
-# %% ../../nbs/library/estimator/valleys.ipynb #3904c8cc
+# %% ../../nbs/library/estimator/valleys.ipynb #65df446f
 def _neighbours(
     state: State, a: Labels, b: Labels, categories: Labels
 ) -> Labels:
@@ -116,9 +116,9 @@ def _neighbours(
 def _thinned(state: State, rng: Generator) -> tuple[State, Labels]:
     """The same components on fewer points, and which points those are."""
     task, counts = state.task, np.bincount(state.leaders)
-    if counts.max() <= MOST_SEARCHED / 2:
+    if counts.max() <= MOST_SURVEYED:
         return state, np.arange(len(task))
-    chances = (MOST_SEARCHED / 2 / counts.clip(min=1)).clip(max=1)[
+    chances = (MOST_SURVEYED / counts.clip(min=1)).clip(max=1)[
         state.leaders
     ]
     rows = np.flatnonzero(rng.random(len(task)) < chances)
@@ -208,11 +208,12 @@ def survey(
     state: State, coding: Coding, measurements: Array, rng: Generator
 ) -> tuple[Landscape, dict[tuple[int, int], float]]:
     """The landscape, and what the pairs that differ in categories share."""
+    sizes = state.sizes
     state, kept = _thinned(state, rng)
     measurements = measurements.take(kept, axis=0)
     found = parts_of(state.family, state.statistics)
     parts = [_Part(state.task.points[:, at], *rest) for at, *rest in found]
-    heights, shapes, flatness = np.log(state.sizes), None, 0.0
+    heights, shapes, flatness = np.log(sizes), None, 0.0
     if measurements.size:
         shapes, flatness = ellipses_of(
             state, parts[0].family, measurements, rng
@@ -236,6 +237,8 @@ def survey(
         a, amounts > np.exp(-(TOUCHING**2) / 2), len(state)
     )
     for ends in _neighbours(state, a, b, aside):
+        if not state.sizes[ends].all():  # a speck that thinning emptied
+            continue
         pair = ends[heights[ends].argsort()]
         rows, sides, shares, _ = sample = _sample(columns, state.task, pair)
         if len(coding.categories):
@@ -250,7 +253,7 @@ def survey(
                 continue
         is_alone = all(touched[pair] == 1)
         links.append(_link(pair, sample, shapes, counts, is_alone))
-    land = Landscape(state.sizes, heights, links, measurements.shape[1])
+    land = Landscape(sizes, heights, links, measurements.shape[1])
     if shapes:
         land = land._replace(flatness=flatness, crossing=shapes.crossing)
     return land, shared

@@ -7,6 +7,13 @@ import pytest
 from scipy import optimize, stats
 
 from npbook._support import constants
+from npbook.estimator.coding import Coding
+from npbook.estimator.valleys import survey
+from npbook.families.expectations import all_pairs
+from npbook.families.scales import scale_of
+from npbook.variational.ascent import State, Task
+from npbook.variational.learning import first_normals
+from npbook.variational.shares import Shares, Shortlists
 from npbook.estimator.grouping import (
     Landscape,
     Link,
@@ -121,3 +128,21 @@ def test_the_best_hump_is_nearly_scipys_beta_fit(seed):
     )
     # The bins and the coarse grid of humps each cost a nat or so.
     assert found == pytest.approx(pair - hump, abs=2.5)
+
+
+def test_the_survey_passes_over_a_component_that_thinning_empties():
+    rng, n = np.random.default_rng(0), 15_000
+    X = rng.normal(size=(n, 2))
+    family = first_normals([scale_of(x) for x in X.T], correlated=True)
+    pairs, shares = all_pairs(n, 2), np.tile([1.0, 1e-9], n)
+    lists = Shortlists(2 * np.arange(n + 1), pairs)
+    state = State(
+        Task(X, np.ones(n), 1.0, family),
+        family,
+        Shares(lists, shares, np.zeros(n), np.zeros(n)),
+        family.statistics(X, pairs, shares, 2, None),
+    )
+    coding = Coding(2, np.arange(2), np.arange(0), np.arange(0))
+    land, _ = survey(state, coding, X, rng)
+    assert land.links == []
+    assert np.isfinite(land.heights).all()
