@@ -35,7 +35,7 @@ FEW_ROWS = 20
 MOST_REPLICATES = 4
 TWIN_RATIO = 30
 
-# %% ../../nbs/library/support/constants.ipynb #88211351
+# %% ../../nbs/library/support/constants.ipynb #f5a31161
 # The prior on a component's mean is worth at most one row.
 MOST_KAPPA = 1.0
 # Each rung of that prior's long tail is ten times as wide as the last.
@@ -45,8 +45,8 @@ CLEAN_ROWS = 20
 # The background's tails start to fall over this part of the range.
 BOX_TAIL = 0.025
 # Beyond this share of noise, a fit without it is tried too. The noise must
-# then gain this many nats a row, which is what normal components lose on
-# a flat density, and may claim at most this part of the components' rows.
+# then gain this many nats a row, which is what a few normal components
+# lose on a flat density, and claim at most this part of the others' rows.
 MUCH_NOISE = 0.2
 LEAST_NOISE_GAIN = 0.1
 MOST_NOISE_IN_CLUSTERS = 0.3

@@ -120,7 +120,7 @@ class Landscape(NamedTuple):
     #: wider than the other in some direction.
     crossing: Callable[[Labels, Labels], float] = lambda first, second: 0.0
 
-# %% ../../nbs/17_clusters.ipynb #6b64e20b
+# %% ../../nbs/17_clusters.ipynb #ecd2b9eb
 class Demands(NamedTuple):
     """What a valley must show, throughout one table."""
 
@@ -135,31 +135,33 @@ class Demands(NamedTuple):
         return self.depth / -math.log(constants.CRACK_DENSITY)
 
 
+def _slack(link: Link) -> float:
+    """The pieces of a thin curve may differ by this much more."""
+    return constants.CURVE_SLACK * link.elongation
+
+
 def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
     """Whether the evidence overcomes the prior odds against a valley."""
     excess = max(land.dim - 1, 0) / land.sizes[[link.low, link.high]]
     needed = demands.log_odds + excess.sum()
     needed += constants.CHOSEN_ROWS * np.sum(excess.clip(max=1) ** 2)
 
+    drop = land.heights[link.high] - land.heights[link.low]
+    aligned = link.elongation**2 * (drop < constants.ALIKE + _slack(link))
     for_crack = math.log(constants.CRACK_TRIES)
-    for_crack += constants.CRACK_PER_ELONGATION * link.elongation**2
+    for_crack += constants.CRACK_PER_ELONGATION * aligned
     if link.crack > needed + for_crack and demands.roughness < 1:
         return True
 
     overlap = max(constants.TOUCHING - link.separation, -constants.TOUCHING)
     needed += overlap * (demands.caution if overlap > 0 else 1)
-    needed += constants.PER_ELONGATION * link.elongation**2
+    needed += constants.PER_ELONGATION * aligned
     needed += constants.PER_FLATNESS * land.flatness
     is_empty = link.separation > 2 * constants.TOUCHING
     is_deep = is_empty or link.depth > demands.depth
     return bool(link.evidence > needed and is_deep)
 
-# %% ../../nbs/17_clusters.ipynb #64e70e47
-def _slack(link: Link) -> float:
-    """The pieces of a thin curve may differ by this much more."""
-    return constants.CURVE_SLACK * link.elongation
-
-
+# %% ../../nbs/17_clusters.ipynb #566f03ba
 def is_tail(link: Link, land: Landscape) -> bool:
     """Whether a much lower component holds the higher one's centre."""
     drop = land.heights[link.high] - land.heights[link.low]

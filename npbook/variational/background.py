@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Background', 'search_with_background']
 
-# %% ../../nbs/library/variational/background.ipynb #20146626
+# %% ../../nbs/library/variational/background.ipynb #07111900
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from npbook._support.checks import Array
 from npbook._support.compiling import kernel
 from npbook._support.constants import (
     BOX_TAIL,
+    FIRST_ROWS,
     LEAST_NOISE_GAIN,
     MOST_NOISE_IN_CLUSTERS,
     MUCH_NOISE,
@@ -81,7 +82,7 @@ class Background(Immutable):
         margin = (factor - 1) / 2 * (self.high - self.low) * self.measured
         return replace(self, low=self.low - margin, high=self.high + margin)
 
-# %% ../../nbs/library/variational/background.ipynb #813ec9a1
+# %% ../../nbs/library/variational/background.ipynb #b4f87cdc
 def _stands_out(state: State) -> bool:
     """Whether the components' own points are mostly beyond doubt."""
     noise, weights = state.shares.noise, state.task.weights
@@ -108,7 +109,9 @@ def search_with_background(
         return state, background
     thin = background.widened(1 / BOX_TAIL)
     without = fit(thin)
-    gain = (state.bound - without.bound) / state.noise
-    if gain > LEAST_NOISE_GAIN and _stands_out(state):
+    needed = LEAST_NOISE_GAIN * min(
+        state.noise, 2 * FIRST_ROWS - state.noise
+    )
+    if state.bound - without.bound > needed and _stands_out(state):
         return state, background
     return without, thin

@@ -99,6 +99,12 @@ def test_a_crack_between_two_dense_edges(rng):
     assert agreement(truth, X * (2 * truth[:, None] - 1)) > 0.7
 
 
+def test_a_dense_square_beside_a_sparse_slab(rng):
+    square, slab = rng.random((2000, 2)), rng.random((2000, 2))
+    X = np.vstack([square, slab * [4, 6] + [1.3, 0]])
+    assert agreement(np.repeat([0, 1], 2000), X) > 0.85
+
+
 def test_combs_are_not_cut_at_their_joints(rng):
     def bar(x, y, width, height):
         count = int(200 * width * height)
@@ -191,6 +197,15 @@ def test_noise_is_marked_and_makes_no_cluster(rng, share):
     )
     assert np.mean(fitted.outlier_proba(noise) > 0.5) > 0.6
     assert np.mean(fitted.outlier_proba(X) > 0.5) < 0.05
+
+
+def test_much_noise_among_many_rows_is_still_noise(rng):
+    X, truth = blobs(rng, 20_000, [[0, 0], [12, 0], [6, 10]])
+    litter = rng.uniform(-12, 24, (10_000, 2))
+    fitted = fit(np.vstack([X, litter]))
+    assert fitted.n_clusters_ == 3
+    assert np.mean(fitted.outlier_proba(litter) > 0.5) > 0.85
+    assert adjusted_rand_score(truth, fitted.labels_[:20_000]) > 0.99
 
 
 def test_a_uniform_cloud_is_not_noise(rng):
