@@ -56,7 +56,7 @@ def schema_of(X: Any, kinds: Mapping[Any, str] | None) -> Schema:
     )
     return schema
 
-# %% ../../nbs/library/estimator/fitting.ipynb #a7beea29
+# %% ../../nbs/library/estimator/fitting.ipynb #254fcf50
 def _grouped(
     state: State, coding: Coding, values: Array, rng: Generator
 ) -> tuple[Labels, Labels]:
@@ -67,8 +67,12 @@ def _grouped(
     return labels, tails(land)
 
 
-def _without_strays(clusters: Labels, sizes: Array) -> Labels:
-    totals = np.bincount(clusters, sizes)
+def _without_strays(clusters: Labels, state: State) -> Labels:
+    """-1 for a group with next to no rows that it wins from the noise."""
+    task = state.task
+    is_won = state.shares.noise < task.weights / 2
+    sizes = (is_won / task.weights) @ state.matrix / task.copies
+    totals = np.bincount(clusters, sizes + 1e-300)
     typical = np.quantile(
         totals, 0.5, weights=totals, method="inverted_cdf"
     )
@@ -100,10 +104,7 @@ def _components(
         noise = 0 * noise
     means, covariances = moments_by_share(ordinary, shares)
     return Components(
-        clusters=_without_strays(
-            clusters,
-            (1 / state.task.weights) @ state.matrix / state.task.copies,
-        ),
+        clusters=_without_strays(clusters, state),
         means=means,
         covariances=covariances,
         statistics=state.statistics,

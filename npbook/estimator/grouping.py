@@ -120,7 +120,7 @@ class Landscape(NamedTuple):
     #: wider than the other in some direction.
     crossing: Callable[[Labels, Labels], float] = lambda first, second: 0.0
 
-# %% ../../nbs/17_clusters.ipynb #ecd2b9eb
+# %% ../../nbs/17_clusters.ipynb #d129c350
 class Demands(NamedTuple):
     """What a valley must show, throughout one table."""
 
@@ -147,7 +147,8 @@ def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
     needed += constants.CHOSEN_ROWS * np.sum(excess.clip(max=1) ** 2)
 
     drop = land.heights[link.high] - land.heights[link.low]
-    aligned = link.elongation**2 * (drop < constants.ALIKE + _slack(link))
+    is_level = drop < constants.ALIKE + _slack(link)
+    aligned = is_level * link.elongation**2
     for_crack = math.log(constants.CRACK_TRIES)
     for_crack += constants.CRACK_PER_ELONGATION * aligned
     if link.crack > needed + for_crack and demands.roughness < 1:
@@ -156,7 +157,7 @@ def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
     overlap = max(constants.TOUCHING - link.separation, -constants.TOUCHING)
     needed += overlap * (demands.caution if overlap > 0 else 1)
     needed += constants.PER_ELONGATION * aligned
-    needed += constants.PER_FLATNESS * land.flatness
+    needed += constants.PER_FLATNESS * is_level * land.flatness
     is_empty = link.separation > 2 * constants.TOUCHING
     is_deep = is_empty or link.depth > demands.depth
     return bool(link.evidence > needed and is_deep)
