@@ -8,10 +8,11 @@ __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FE
            'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
            'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_DARING', 'MOST_FOR_STARTS', 'MOST_CORRELATED',
            'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'CRACK_PER_ELONGATION',
-           'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'MOST_SURVEYED', 'ABOVE_ROUGHNESS', 'SMOOTH_LINKS',
-           'NATS_PER_DIP', 'EVEN_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES', 'USUAL_TILT', 'OVERLAPPING',
-           'CROSSING', 'ALIKE', 'FRINGE', 'LEAST_DROP', 'TAIL_CHANCE', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER',
-           'CLASSES_DIFFER', 'LEAST_OVERLAP', 'OVERLAP_RATIO']
+           'MOST_ELONGATION', 'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'MOST_SURVEYED', 'EMPTY_DEPTH',
+           'ABOVE_ROUGHNESS', 'SMOOTH_LINKS', 'NATS_PER_DIP', 'EVEN_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY',
+           'CRACK_TRIES', 'USUAL_TILT', 'OVERLAPPING', 'CROSSING', 'ALIKE', 'ROWS_FOR_HEIGHT', 'FRINGE', 'LEAST_DROP',
+           'TAIL_CHANCE', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER', 'LEAST_OVERLAP',
+           'OVERLAP_RATIO']
 
 # %% ../../nbs/library/support/constants.ipynb #4661d8c2
 # A value is wild beyond this many times the distance that holds nine
@@ -80,7 +81,7 @@ MOST_DARING = 5_000_000
 MOST_FOR_STARTS = 50
 MOST_CORRELATED = 500
 
-# %% ../../nbs/library/support/constants.ipynb #f7da0d17
+# %% ../../nbs/library/support/constants.ipynb #2e4106e4
 # Components that are more separated than this share next to no rows.
 TOUCHING = 2.5
 # The log odds against a valley, for each unit by which two components are
@@ -95,6 +96,9 @@ PER_FLATNESS = 0.5
 PER_ELONGATION = 10.0
 CURVE_SLACK = 0.8
 CRACK_PER_ELONGATION = 2.5
+# Beyond this, about 4.5 to 1, thinness says no more: the edges of two
+# clusters that share a bound, such as zero, line up however thin they are.
+MOST_ELONGATION = 1.5
 # The rows of a component with no more rows than columns were chosen to
 # fit it. A valley beside it needs this many more nats.
 CHOSEN_ROWS = 2.0
@@ -106,9 +110,12 @@ LEAST_IN_BIN = 1 / 6_000
 LEAST_DEPTH = 0.15
 # So many rows of each component give such a valley about ten nats.
 MOST_SURVEYED = 5_000
-# It is also this many times the deepest dip that a cluster's own roughness
-# should make. That is judged as if there were so many more smooth links,
-# and a dip counts in full only with this many nats for each unit of depth.
+# A valley this deep, with a four-hundredth of its rim's density, is empty.
+EMPTY_DEPTH = 6.0
+# Short of that, a valley is this many times the deepest dip that a
+# cluster's own roughness should make. That is judged as if there were so
+# many more smooth links, and a dip counts in full only with this many nats
+# for each unit of depth.
 ABOVE_ROUGHNESS = 3.0
 SMOOTH_LINKS = 10
 NATS_PER_DIP = 4
@@ -131,6 +138,9 @@ CROSSING = 1.25
 # Pieces of one shape differ by less than this in height, size or width,
 # on a log scale.
 ALIKE = 1.0
+# With fewer rows than this for each column, a component's height may be
+# largely luck.
+ROWS_FOR_HEIGHT = 20
 # A component with less than this share of the rows may be a mere fringe.
 FRINGE = 0.02
 # A tail or a wing is lower by more than the arms of one bent shape differ.

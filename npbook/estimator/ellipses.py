@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['View', 'blind', 'Ellipses', 'ellipses_of']
 
-# %% ../../nbs/library/estimator/ellipses.ipynb #b2604825
+# %% ../../nbs/library/estimator/ellipses.ipynb #addc2163
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,12 +14,12 @@ import numpy as np
 from numpy.random import Generator
 
 from npbook._support.checks import Array, Labels
-from npbook._support.constants import CROSSING, USUAL_TILT
+from npbook._support.constants import CROSSING, MOST_ELONGATION, USUAL_TILT
 from npbook.families.expectations import Pairs
 from npbook.families.normal_expectations import Normals
 from npbook.variational.ascent import State
 
-# %% ../../nbs/library/estimator/ellipses.ipynb #474a5b61
+# %% ../../nbs/library/estimator/ellipses.ipynb #81575a3f
 def _solve(covariance: Array, vector: Array) -> Array:
     """A covariance is a matrix or, for independent columns, a diagonal."""
     if covariance.ndim == 1:
@@ -170,7 +170,8 @@ class Ellipses:
         axis = _solve(whole, gap)
         along = _variances(self.covariances[pair], axis) / (axis @ gap)
         across = (traces[pair] - along).clip(min=1e-300) / (len(gap) - 1)
-        return float(np.log(max(np.min(along / across), 1)) / 2)
+        ratio = max(np.min(along / across), 1)
+        return float(min(np.log(ratio) / 2, MOST_ELONGATION))
 
     def reach(self, tail: int, core: int) -> float:
         """The squared distance of one centre, by the other's covariance."""

@@ -120,7 +120,7 @@ class Landscape(NamedTuple):
     #: wider than the other in some direction.
     crossing: Callable[[Labels, Labels], float] = lambda first, second: 0.0
 
-# %% ../../nbs/17_clusters.ipynb #d129c350
+# %% ../../nbs/17_clusters.ipynb #8cf3f210
 class Demands(NamedTuple):
     """What a valley must show, throughout one table."""
 
@@ -158,8 +158,7 @@ def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
     needed += overlap * (demands.caution if overlap > 0 else 1)
     needed += constants.PER_ELONGATION * aligned
     needed += constants.PER_FLATNESS * is_level * land.flatness
-    is_empty = link.separation > 2 * constants.TOUCHING
-    is_deep = is_empty or link.depth > demands.depth
+    is_deep = link.depth > min(demands.depth, constants.EMPTY_DEPTH)
     return bool(link.evidence > needed and is_deep)
 
 # %% ../../nbs/17_clusters.ipynb #566f03ba
@@ -206,7 +205,7 @@ def is_stray(link: Link, land: Landscape) -> bool:
     smaller = land.sizes[[link.low, link.high]].min()
     return bool(smaller < few and link.separation > constants.TOUCHING)
 
-# %% ../../nbs/17_clusters.ipynb #cd93aedc
+# %% ../../nbs/17_clusters.ipynb #cfc2ec83
 def is_bridge(
     link: Link, land: Landscape, demands: Demands, peak: float, size: float
 ) -> bool:
@@ -216,7 +215,8 @@ def is_bridge(
     drop = (peak - land.heights[link.low]) / math.sqrt(max(land.dim / 2, 1))
     if drop > constants.LEAST_DROP and is_tail(link, land):
         return True
-    shortfall = max(drop, math.log(size / smaller))
+    is_unsure = smaller < constants.ROWS_FOR_HEIGHT * max(land.dim, 1)
+    shortfall = max(drop, is_unsure * math.log(size / smaller))
     return shortfall > max(constants.ALIKE, demands.roughness) + _slack(
         link
     )

@@ -76,7 +76,7 @@ def _combined(views: list[View]) -> View:
     widths = np.array([view.widths for view in views])
     return View(weights @ positions, np.sqrt(weights**2 @ widths**2))
 
-# %% ../../nbs/library/estimator/valleys.ipynb #65df446f
+# %% ../../nbs/library/estimator/valleys.ipynb #64c4ff76
 def _neighbours(
     state: State, a: Labels, b: Labels, categories: Labels
 ) -> Labels:
@@ -102,7 +102,10 @@ def _neighbours(
         points[count:, categories] = np.nan
     nearest = np.concatenate(
         score_all(
-            points, score, count, lambda _, x: np.argsort(-x, axis=1)[:, :3]
+            points,
+            score,
+            count,
+            lambda _, x: np.argsort(-x, axis=1)[:, : NEIGHBOURS + 2],
         )
     )
     own = np.repeat(np.arange(len(points)) % count, nearest.shape[1])

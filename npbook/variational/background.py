@@ -82,7 +82,7 @@ class Background(Immutable):
         margin = (factor - 1) / 2 * (self.high - self.low) * self.measured
         return replace(self, low=self.low - margin, high=self.high + margin)
 
-# %% ../../nbs/library/variational/background.ipynb #b4f87cdc
+# %% ../../nbs/library/variational/background.ipynb #a568f4d9
 def _stands_out(state: State) -> bool:
     """Whether the components' own points are mostly beyond doubt."""
     noise, weights = state.shares.noise, state.task.weights

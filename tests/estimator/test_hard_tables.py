@@ -105,6 +105,12 @@ def test_a_dense_square_beside_a_sparse_slab(rng):
     assert agreement(np.repeat([0, 1], 2000), X) > 0.85
 
 
+def test_frames_are_not_cut_at_their_corners(rng):
+    truth, sides = np.arange(8000) % 2, rng.integers(4, size=8000)
+    z = (1 + 1j * rng.uniform(-1, 1, 8000)) * 1j**sides * (1 + truth)
+    assert agreement(truth, rng.normal(np.c_[z.real, z.imag], 0.04)) > 0.99
+
+
 def test_combs_are_not_cut_at_their_joints(rng):
     def bar(x, y, width, height):
         count = int(200 * width * height)
