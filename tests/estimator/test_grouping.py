@@ -8,12 +8,6 @@ from scipy import optimize, stats
 
 from npbook._support import constants
 from npbook.estimator.coding import Coding
-from npbook.estimator.valleys import survey
-from npbook.families.expectations import all_pairs
-from npbook.families.scales import scale_of
-from npbook.variational.ascent import State, Task
-from npbook.variational.learning import first_normals
-from npbook.variational.shares import Shares, Shortlists
 from npbook.estimator.grouping import (
     Landscape,
     Link,
@@ -22,6 +16,12 @@ from npbook.estimator.grouping import (
     group,
     tails,
 )
+from npbook.estimator.valleys import survey
+from npbook.families.expectations import all_pairs
+from npbook.families.scales import scale_of
+from npbook.variational.ascent import State, Task
+from npbook.variational.learning import first_normals
+from npbook.variational.shares import Shares, Shortlists
 
 
 def level(links, count, flatness=0.0):
