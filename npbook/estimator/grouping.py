@@ -88,7 +88,7 @@ def crack(
     ratios = window * np.log(rho) + total * np.log(3 / (rho + 2))
     return float(np.max(ratios - prices))
 
-# %% ../../nbs/17_clusters.ipynb #50d3e486
+# %% ../../nbs/17_clusters.ipynb #9d0bc0a5
 class Link(NamedTuple):
     """What was measured between two neighbours, the lower one first."""
 
@@ -120,7 +120,11 @@ class Landscape(NamedTuple):
     #: wider than the other in some direction.
     crossing: Callable[[Labels, Labels], float] = lambda first, second: 0.0
 
-# %% ../../nbs/17_clusters.ipynb #8cf3f210
+    def drop(self, link: Link) -> float:
+        """How much lower one end of the link is than the other."""
+        return float(self.heights[link.high] - self.heights[link.low])
+
+# %% ../../nbs/17_clusters.ipynb #0b471352
 class Demands(NamedTuple):
     """What a valley must show, throughout one table."""
 
@@ -146,8 +150,7 @@ def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
     needed = demands.log_odds + excess.sum()
     needed += constants.CHOSEN_ROWS * np.sum(excess.clip(max=1) ** 2)
 
-    drop = land.heights[link.high] - land.heights[link.low]
-    is_level = drop < constants.ALIKE + _slack(link)
+    is_level = land.drop(link) < constants.ALIKE + _slack(link)
     aligned = is_level * link.elongation**2
     for_crack = math.log(constants.CRACK_TRIES)
     for_crack += constants.CRACK_PER_ELONGATION * aligned
@@ -161,34 +164,34 @@ def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
     is_deep = link.depth > min(demands.depth, constants.EMPTY_DEPTH)
     return bool(link.evidence > needed and is_deep)
 
-# %% ../../nbs/17_clusters.ipynb #566f03ba
+# %% ../../nbs/17_clusters.ipynb #ec6cbd9b
 def is_tail(link: Link, land: Landscape) -> bool:
     """Whether a much lower component holds the higher one's centre."""
-    drop = land.heights[link.high] - land.heights[link.low]
-    limit = chdtri(max(land.dim, 1), constants.TAIL_CHANCE)
-    return bool(drop > constants.LEAST_DROP and link.reach < limit)
+    holds = link.reach < chdtri(max(land.dim, 1), constants.TAIL_CHANCE)
+    return bool(holds and land.drop(link) > constants.LEAST_DROP)
 
 
 def is_wing(link: Link, land: Landscape) -> bool:
     """Whether a much lower component fails to reach back to the higher."""
-    drop = land.heights[link.high] - land.heights[link.low]
     least = max(constants.LEAST_WING, constants.FRINGE * land.sizes.sum())
     return bool(
         land.dim > 1
-        and drop > constants.LEAST_DROP + _slack(link)
+        and land.drop(link) > constants.LEAST_DROP + _slack(link)
         and land.sizes[link.low] > least
         and link.reach > chdtri(land.dim, constants.WING_CHANCE)
     )
 
-# %% ../../nbs/17_clusters.ipynb #febd26a3
+# %% ../../nbs/17_clusters.ipynb #3e9e7f61
 def _continued(own: Labels, other: Labels, land: Landscape) -> Labels:
     """A group, and the thin pieces nearby that lie in line with it."""
-    members, found = set(own.tolist()), set(own.tolist())
-    for link in land.links:
-        is_near = link.separation < 2 * constants.TOUCHING
-        if is_near and link.elongation > constants.ALIKE:
-            ends = {link.low, link.high}
-            found |= ends if ends & members else set()
+    thin = [x for x in land.links if x.elongation > constants.ALIKE]
+    near = [
+        {x.low, x.high}
+        for x in thin
+        if x.separation < 2 * constants.TOUCHING
+    ]
+    members = set(own.tolist())
+    found = members.union(*(ends for ends in near if ends & members))
     return np.array(sorted(found - set(other.tolist())))
 
 
@@ -205,7 +208,7 @@ def is_stray(link: Link, land: Landscape) -> bool:
     smaller = land.sizes[[link.low, link.high]].min()
     return bool(smaller < few and link.separation > constants.TOUCHING)
 
-# %% ../../nbs/17_clusters.ipynb #cfc2ec83
+# %% ../../nbs/17_clusters.ipynb #844fe7a6
 def is_bridge(
     link: Link, land: Landscape, demands: Demands, peak: float, size: float
 ) -> bool:
@@ -217,11 +220,10 @@ def is_bridge(
         return True
     is_unsure = smaller < constants.ROWS_FOR_HEIGHT * max(land.dim, 1)
     shortfall = max(drop, is_unsure * math.log(size / smaller))
-    return shortfall > max(constants.ALIKE, demands.roughness) + _slack(
-        link
-    )
+    allowed = max(constants.ALIKE, demands.roughness) + _slack(link)
+    return bool(shortfall > allowed)
 
-# %% ../../nbs/17_clusters.ipynb #28ff8907
+# %% ../../nbs/17_clusters.ipynb #fb853ba5
 def is_wall(link: Link) -> bool:
     """Whether a clear crack runs through components that overlap."""
     is_clear = link.crack > 2 * math.log(constants.CRACK_TRIES)
@@ -248,19 +250,16 @@ def flood(land: Landscape, demands: Demands) -> Groups:
     walls = [[x.low, x.high] for x in links if is_wall(x)]
     for link in links:
         pair = labels[[link.low, link.high]]
-        if (
-            pair[0] == pair[1]
-            or is_wing(link, land)
-            or is_stray(link, land)
-        ):
+        if pair[0] == pair[1]:
+            continue
+        if is_wing(link, land) or is_stray(link, land):
             continue
         is_walled = any({*labels[ends]} == {*pair} for ends in walls)
         if is_walled or has_valley(link, land, demands):
             groups.valleys.append(link)
             continue
-        if is_bridge(
-            link, land, demands, peaks[pair].min(), sizes[pair].min()
-        ):
+        peak, size = peaks[pair].min(), sizes[pair].min()
+        if is_bridge(link, land, demands, peak, size):
             continue
         first, second = (np.flatnonzero(labels == k) for k in pair)
         if not is_crossing(first, second, land):
