@@ -8,7 +8,7 @@ __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FE
            'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
            'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_DARING', 'MOST_FOR_STARTS', 'MOST_CORRELATED',
            'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'CRACK_PER_ELONGATION',
-           'MOST_ELONGATION', 'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'MOST_SURVEYED', 'EMPTY_DEPTH',
+           'MOST_ELONGATION', 'FAR_APART', 'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'MOST_SURVEYED', 'EMPTY_DEPTH',
            'ABOVE_ROUGHNESS', 'SMOOTH_LINKS', 'NATS_PER_DIP', 'EVEN_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY',
            'CRACK_TRIES', 'USUAL_TILT', 'OVERLAPPING', 'CROSSING', 'ALIKE', 'ROWS_FOR_HEIGHT', 'FRINGE', 'LEAST_DROP',
            'TAIL_CHANCE', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER', 'LEAST_OVERLAP',
@@ -81,7 +81,7 @@ MOST_DARING = 5_000_000
 MOST_FOR_STARTS = 50
 MOST_CORRELATED = 500
 
-# %% ../../nbs/library/support/constants.ipynb #2e4106e4
+# %% ../../nbs/library/support/constants.ipynb #5335bf47
 # Components that are more separated than this share next to no rows.
 TOUCHING = 2.5
 # The log odds against a valley, for each unit by which two components are
@@ -99,6 +99,8 @@ CRACK_PER_ELONGATION = 2.5
 # Beyond this, about 4.5 to 1, thinness says no more: the edges of two
 # clusters that share a bound, such as zero, line up however thin they are.
 MOST_ELONGATION = 1.5
+# Components that are more separated than this line up only by chance.
+FAR_APART = 10
 # The rows of a component with no more rows than columns were chosen to
 # fit it. A valley beside it needs this many more nats.
 CHOSEN_ROWS = 2.0

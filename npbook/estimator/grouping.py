@@ -208,7 +208,7 @@ def is_stray(link: Link, land: Landscape) -> bool:
     smaller = land.sizes[[link.low, link.high]].min()
     return bool(smaller < few and link.separation > constants.TOUCHING)
 
-# %% ../../nbs/17_clusters.ipynb #844fe7a6
+# %% ../../nbs/17_clusters.ipynb #05a8b74e
 def is_bridge(
     link: Link, land: Landscape, demands: Demands, peak: float, size: float
 ) -> bool:
@@ -219,6 +219,7 @@ def is_bridge(
     if drop > constants.LEAST_DROP and is_tail(link, land):
         return True
     is_unsure = smaller < constants.ROWS_FOR_HEIGHT * max(land.dim, 1)
+    is_unsure |= link.separation > constants.OVERLAPPING
     shortfall = max(drop, is_unsure * math.log(size / smaller))
     allowed = max(constants.ALIKE, demands.roughness) + _slack(link)
     return bool(shortfall > allowed)

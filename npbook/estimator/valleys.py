@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['survey']
 
-# %% ../../nbs/library/estimator/valleys.ipynb #73448461
+# %% ../../nbs/library/estimator/valleys.ipynb #4d97addb
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from numpy.random import Generator
 from npbook._support.checks import Array, Labels
 from npbook._support.constants import (
     CLASSES_DIFFER,
+    FAR_APART,
     FIRST_ROWS,
     MOST_SURVEYED,
     NEIGHBOURS,
@@ -76,7 +77,7 @@ def _combined(views: list[View]) -> View:
     widths = np.array([view.widths for view in views])
     return View(weights @ positions, np.sqrt(weights**2 @ widths**2))
 
-# %% ../../nbs/library/estimator/valleys.ipynb #64c4ff76
+# %% ../../nbs/library/estimator/valleys.ipynb #225714f5
 def _neighbours(
     state: State, a: Labels, b: Labels, categories: Labels
 ) -> Labels:
@@ -202,9 +203,9 @@ def _link(
         few = slice(None, None, 1 + len(rows) // (4 * FIRST_ROWS))
         views, prices = shapes.tilted(pair, rows[few], sides[few])
         link = link._replace(crack=crack(views, shares[few], prices))
-    return link._replace(
-        elongation=shapes.elongation(pair), reach=shapes.reach(low, high)
-    )
+    if link.separation < FAR_APART:
+        link = link._replace(elongation=shapes.elongation(pair))
+    return link._replace(reach=shapes.reach(low, high))
 
 
 def survey(

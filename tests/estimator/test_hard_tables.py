@@ -111,6 +111,13 @@ def test_frames_are_not_cut_at_their_corners(rng):
     assert agreement(truth, rng.normal(np.c_[z.real, z.imag], 0.04)) > 0.99
 
 
+def test_exact_circles_whose_tangents_line_up_stay_apart(rng):
+    truth = np.arange(2400) % 4
+    turns = np.linspace(0, 2 * np.pi, 2400) + rng.random()
+    z = np.exp(1j * turns) + 2 * 1j**truth
+    assert agreement(truth, np.c_[z.real, z.imag]) > 0.95
+
+
 def test_combs_are_not_cut_at_their_joints(rng):
     def bar(x, y, width, height):
         count = int(200 * width * height)
