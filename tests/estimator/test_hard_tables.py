@@ -114,7 +114,7 @@ def test_frames_are_not_cut_at_their_corners(rng):
 def test_exact_circles_whose_tangents_line_up_stay_apart(rng):
     truth = np.arange(2400) % 4
     turns = np.linspace(0, 2 * np.pi, 2400) + rng.random()
-    z = np.exp(1j * turns) + 2 * 1j**truth
+    z = np.exp(1j * turns) + 1.6 * 1j**truth
     assert agreement(truth, np.c_[z.real, z.imag]) > 0.95
 
 
