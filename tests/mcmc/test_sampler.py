@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 import threading
 import time
 from concurrent.futures import CancelledError
@@ -343,7 +344,15 @@ def test_a_dask_cluster_gives_the_same_draws():
         assert tasks.data
 
 
-def test_an_interrupt_stops_every_thread(monkeypatch):
+@pytest.fixture
+def ctrl_c():
+    """A shell's background job starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_stops_every_thread(monkeypatch, ctrl_c):
     """Ctrl-C arrives at the first report of a run that would take hours."""
     report, first, ended = (
         parallel_chains._Monitor.report,
