@@ -249,7 +249,8 @@ def flood(land: Landscape, demands: Demands) -> Groups:
         key=lambda x: x.depth - land.heights[x.low] - 2 * _slack(x),
     )
     walls = [[x.low, x.high] for x in links if is_wall(x)]
-    for link in links:
+    # Two parts of one patch may cross until they have grown.
+    for link in 2 * links:
         pair = labels[[link.low, link.high]]
         if pair[0] == pair[1]:
             continue

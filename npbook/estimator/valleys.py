@@ -33,7 +33,6 @@ from npbook.estimator.grouping import (
 from npbook.estimator.table_model import parts_of
 from npbook.families.expectations import Statistics, all_pairs
 from npbook.variational.ascent import State, Task, share_and_tally
-from npbook.variational.proposals import overlaps
 from npbook.variational.shares import score_all
 
 # %% ../../nbs/library/estimator/valleys.ipynb #e1d38046
@@ -225,6 +224,9 @@ def survey(
         heights += shapes.peaks
     counts = parts[-1] if len(coding.counts) else None
     columns, links, shared = state.matrix.tocsc(), [], {}
+    # In a smooth cloud most shares are slivers, which only cost time.
+    columns.data *= columns.data > state.task.weights[columns.indices] / 100
+    columns.eliminate_zeros()
     products = (
         (columns.T / state.task.weights @ columns).todok()
         if len(coding.categories)
@@ -235,13 +237,15 @@ def survey(
     aside = (
         measurements.shape[1] + places if shapes or counts else places[:0]
     )
-    a, b, amounts = overlaps(state)
+    a, b, amounts = state.overlaps
     # The overlap of two like normals that just touch.
     touched = np.bincount(
         a, amounts > np.exp(-(TOUCHING**2) / 2), len(state)
     )
     for ends in _neighbours(state, a, b, aside):
-        if not state.sizes[ends].all():  # a speck that thinning emptied
+        if not np.diff(columns.indptr)[
+            ends
+        ].all():  # a speck that thinning emptied
             continue
         pair = ends[heights[ends].argsort()]
         rows, sides, shares, _ = sample = _sample(columns, state.task, pair)

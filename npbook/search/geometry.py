@@ -58,7 +58,16 @@ def _claim(
         stop = start + _BLOCK
         own, least = labels[start:stop], squares[start:stop]
         to_seed = totals[start:stop]
+        low, high, worst = np.inf, -np.inf, 0.0
+        for i in range(len(own) if len(seeds) > 1 else 0):
+            x = columns[0, start + i]
+            low, high = min(low, x), max(high, x)
+            worst = max(worst, least[i])
         for s in range(len(seeds)):
+            # In sorted points, most seeds are too far from a whole block.
+            gap = max(low - seeds[s, 0], seeds[s, 0] - high, 0.0)
+            if len(seeds) > 1 and gap**2 > worst:
+                continue
             # Column by column, so that several points go through at once.
             for j in range(len(columns)):
                 column, middle = columns[j, start:stop], seeds[s, j]

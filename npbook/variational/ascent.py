@@ -33,6 +33,7 @@ from npbook.families.expectations import (
 from npbook.variational.shares import (
     Shares,
     Shortlists,
+    overlaps,
     share_out,
     shortlist,
 )
@@ -138,13 +139,18 @@ class State:
         return float(self.shares.noise.sum())
 
     @cached_property
+    def entropy(self) -> float:
+        """That of all the shares: 0 if no components overlap."""
+        return float(self.shares.entropy.sum())
+
+    @cached_property
     def bound(self) -> float:
         """The evidence lower bound, less the price of a learned prior."""
         task, shares, sizes = self.task, self.shares, self.sizes
         doublings = task.doublings(sizes)
         bound = self.family.log_marginals(self.statistics).sum()
         bound += stick_bound(sizes, task.alpha * 2.0**doublings)
-        bound += shares.entropy.sum() - doublings * math.log(2)
+        bound += self.entropy - doublings * math.log(2)
         if task.background is not None:
             bound += (shares.noise * task.background).sum()
             bound += betaln(1 + self.noise, CLEAN_ROWS + sizes.sum())
@@ -161,6 +167,11 @@ class State:
         """The same plus 1, or 0 if the point is mostly noise."""
         is_owned = self.shares.noise < self.task.weights / 2
         return (self.leaders + 1) * is_owned
+
+    @cached_property
+    def overlaps(self) -> tuple[Labels, Labels, Array]:
+        """Each ordered pair of neighbours, and how much they share."""
+        return overlaps(self.shares, self.sizes)
 
     @cached_property
     def matrix(self) -> Any:

@@ -66,7 +66,11 @@ def prune(
 
 
 def _worth_another_round(state: State, before: float) -> bool:
-    return state.bound - before > 1 + STEPS * state.task.tolerance
+    # A round costs as much as there are pairs, and must earn as much.
+    crowding = len(state.shares.values) / len(state.task)
+    return (
+        state.bound - before > 1 + STEPS * state.task.tolerance * crowding
+    )
 
 
 def climb(state: State, rng: Generator) -> State:
@@ -208,7 +212,7 @@ def _seeds_by_patch(state: State, rng: Generator) -> int:
 
 def _seeds_if_crowded(state: State) -> int:
     """Many overlapping components may lie across the true ones."""
-    overlap = state.shares.entropy.sum() > state.task.weights.sum() / 10
+    overlap = state.entropy > state.task.weights.sum() / 10
     if overlap and len(state) > NEIGHBOURS:
         return 2 * max(math.isqrt(len(state.task)), len(state))
     return 0
@@ -219,9 +223,12 @@ def _or_finer(state: State, count: int, rng: Generator) -> State:
     if count == 0:
         return state
     task = state.task
-    finer = _from_seeds(
-        task, task.family.coordinates(task.points), count, rng
-    )
+    Y = task.family.coordinates(task.points)
+    finer = _from_seeds(task, Y, count, rng)
+    while (behind := state.bound - finer.bound) > 0:
+        finer = attempt(finer, merges(finer, rng, 0))
+        if state.bound - finer.bound > behind / 2:
+            return state
     return _climb_if_better(
         state, prune(finer, rng, fewest=len(state)), rng
     )
@@ -234,7 +241,9 @@ def _with_rare_clusters(state: State, rng: Generator) -> State:
     for fineness in [(0, 0.25), (0.25, 0.5), *3 * [(0.5, 1)]]:
         proposal = births_from_noise(state, rng, fineness)
         state = attempt(state, proposal, daring)
-    state, rare = settle(state, 1), state.task.weights.sum() / FIRST_ROWS
+    if len(state) > known:
+        state = settle(state, 1)
+    rare = state.task.weights.sum() / FIRST_ROWS
     while (count := len(state)) > known:
         state = attempt(state, deletions(state, rng, 0, most=rare))
         if len(state) == count:

@@ -6,7 +6,7 @@ import pytest
 from npbook.families.expectations import Pairs
 from npbook.families.normal_expectations import normals_for
 from npbook.variational.ascent import Task, share_and_tally
-from npbook.variational.proposals import merges, overlaps
+from npbook.variational.proposals import merges
 from npbook.variational.trials import _holdings
 
 ROWS, COUNT = 200, 12
@@ -37,7 +37,7 @@ def test_leaders_and_overlaps(state):
 
     roots = np.sqrt(shares / state.sizes)
     expected = roots.T @ roots * (1 - np.eye(COUNT))
-    a, b, amounts = overlaps(state)
+    a, b, amounts = state.overlaps
     assert 0 < len(a) == np.count_nonzero(expected) < COUNT * (COUNT - 1)
     assert np.allclose(amounts, expected[a, b])
     assert (np.diff(a - amounts / 2) >= 0).all()
