@@ -7,12 +7,11 @@ __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FE
            'MOST_KAPPA', 'FAR', 'CLEAN_ROWS', 'BOX_TAIL', 'MUCH_NOISE', 'LEAST_NOISE_GAIN', 'MOST_NOISE_IN_CLUSTERS',
            'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
            'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_DARING', 'MOST_FOR_STARTS', 'MOST_CORRELATED',
-           'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CURVE_SLACK', 'CRACK_PER_ELONGATION',
+           'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CRACK_PER_ELONGATION', 'CURVE_SLACK',
            'MOST_ELONGATION', 'FAR_APART', 'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'MOST_SURVEYED', 'EMPTY_DEPTH',
-           'ABOVE_ROUGHNESS', 'SMOOTH_LINKS', 'NATS_PER_DIP', 'EVEN_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY',
-           'CRACK_TRIES', 'USUAL_TILT', 'OVERLAPPING', 'CROSSING', 'ALIKE', 'ROWS_FOR_HEIGHT', 'FRINGE', 'LEAST_DROP',
-           'TAIL_CHANCE', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER', 'LEAST_OVERLAP',
-           'OVERLAP_RATIO']
+           'ABOVE_ROUGHNESS', 'SMOOTH_LINKS', 'NATS_PER_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES',
+           'USUAL_TILT', 'OVERLAPPING', 'CROSSING', 'ALIKE', 'ROWS_FOR_HEIGHT', 'FRINGE', 'LEAST_DROP', 'TAIL_CHANCE',
+           'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER', 'LEAST_OVERLAP', 'OVERLAP_RATIO']
 
 # %% ../../nbs/library/support/constants.ipynb #4661d8c2
 # A value is wild beyond this many times the distance that holds nine
@@ -90,15 +89,16 @@ CAUTION = 1.2
 # They rise by this much for each standard error of flatness, since pieces
 # of a flat shape leave false dips.
 PER_FLATNESS = 0.5
-# Two thin components seldom line up end to end by chance. At an elongation
-# of 1, a valley between them needs this many more nats, and their heights
-# may differ by this much more. A bend fakes a crack far less easily.
-PER_ELONGATION = 10.0
-CURVE_SLACK = 0.8
+# Two thin components seldom meet end to end by chance. At an elongation of
+# 1, a valley between them needs this many more nats. A bend fakes a crack
+# far less easily.
+PER_ELONGATION = 15.0
 CRACK_PER_ELONGATION = 2.5
-# Beyond this, about 4.5 to 1, thinness says no more: the edges of two
-# clusters that share a bound, such as zero, line up however thin they are.
-MOST_ELONGATION = 1.5
+# At an alignment of 1, their heights may differ by this much more.
+CURVE_SLACK = 0.8
+# Beyond this, about 3 to 1, thinness says no more: two long clusters may
+# point at each other however thin they are.
+MOST_ELONGATION = 1.2
 # Components that are more separated than this line up only by chance.
 FAR_APART = 10
 # The rows of a component with no more rows than columns were chosen to
@@ -121,8 +121,6 @@ EMPTY_DEPTH = 6.0
 ABOVE_ROUGHNESS = 3.0
 SMOOTH_LINKS = 10
 NATS_PER_DIP = 4
-# Ellipses that are laid along an even shape leave this mean dip at least.
-EVEN_DIP = 0.05
 # Only components this many standard errors too flat can be a rough shape.
 PLAINLY_FLAT = 2.5
 # A crack has this part of its flanks' density. The search for one is worth

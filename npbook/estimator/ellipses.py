@@ -161,17 +161,24 @@ class Ellipses:
         inverse = _solve(whole, np.eye(len(whole)))
         return whole, np.sum(self.covariances * inverse, axis=(1, 2))
 
-    def elongation(self, pair: Labels) -> float:
-        """log(length / width) along their gap, for the rounder of two."""
+    def elongations(self, pair: Labels) -> Array:
+        """log(length / width), to where they meet and along their gap.
+
+        Each is for the rounder of the two.
+        """
         whole, traces = self._whole
+        shapes = self.covariances[pair]
         gap = self.means[pair[1]] - self.means[pair[0]]
         if len(gap) == 1 or not gap.any():
-            return 0.0
-        axis = _solve(whole, gap)
-        along = _variances(self.covariances[pair], axis) / (axis @ gap)
+            return np.zeros(2)
+        axis, widths = _best_axis(gap, shapes)
+        tips = shapes * axis if shapes.ndim == 2 else shapes @ axis
+        to_tip = [x @ _solve(whole, x) for x in tips / widths[:, None]]
+        line = _solve(whole, gap)
+        along = np.array([to_tip, _variances(shapes, line) / (line @ gap)])
         across = (traces[pair] - along).clip(min=1e-300) / (len(gap) - 1)
-        ratio = max(np.min(along / across), 1)
-        return float(min(np.log(ratio) / 2, MOST_ELONGATION))
+        ratios = np.min(along / across, axis=1).clip(min=1)
+        return np.asarray(np.log(ratios) / 2).clip(max=MOST_ELONGATION)
 
     def reach(self, tail: int, core: int) -> float:
         """The squared distance of one centre, by the other's covariance."""

@@ -101,8 +101,10 @@ class Link(NamedTuple):
     separation: float
     #: The evidence for a crack.
     crack: float = 0.0
-    #: log(length / width), if both are drawn out along the gap; else 0.
+    #: log(length / width), if the two meet end to end; else 0.
     elongation: float = 0.0
+    #: The same, if they also lie in one straight line.
+    alignment: float = 0.0
     #: The squared distance of the higher centre, by the lower's covariance.
     reach: float = 0.0
 
@@ -129,8 +131,6 @@ class Demands(NamedTuple):
     """What a valley must show, throughout one table."""
 
     log_odds: float
-    #: Further log odds for each unit of overlap.
-    caution: float = constants.CAUTION
     depth: float = constants.LEAST_DEPTH
 
     @property
@@ -140,8 +140,8 @@ class Demands(NamedTuple):
 
 
 def _slack(link: Link) -> float:
-    """The pieces of a thin curve may differ by this much more."""
-    return constants.CURVE_SLACK * link.elongation
+    """The pieces of a thin line may differ by this much more."""
+    return constants.CURVE_SLACK * link.alignment
 
 
 def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
@@ -150,17 +150,16 @@ def has_valley(link: Link, land: Landscape, demands: Demands) -> bool:
     needed = demands.log_odds + excess.sum()
     needed += constants.CHOSEN_ROWS * np.sum(excess.clip(max=1) ** 2)
 
-    is_level = land.drop(link) < constants.ALIKE + _slack(link)
-    aligned = is_level * link.elongation**2
     for_crack = math.log(constants.CRACK_TRIES)
-    for_crack += constants.CRACK_PER_ELONGATION * aligned
+    for_crack += constants.CRACK_PER_ELONGATION * link.elongation**2
     if link.crack > needed + for_crack and demands.roughness < 1:
         return True
 
     overlap = max(constants.TOUCHING - link.separation, -constants.TOUCHING)
-    needed += overlap * (demands.caution if overlap > 0 else 1)
-    needed += constants.PER_ELONGATION * aligned
-    needed += constants.PER_FLATNESS * is_level * land.flatness
+    needed += overlap * (constants.CAUTION if overlap > 0 else 1)
+    needed += constants.PER_ELONGATION * link.elongation**2
+    needed += 2 * _slack(link)
+    needed += constants.PER_FLATNESS * land.flatness
     is_deep = link.depth > min(demands.depth, constants.EMPTY_DEPTH)
     return bool(link.evidence > needed and is_deep)
 
@@ -183,12 +182,12 @@ def is_wing(link: Link, land: Landscape) -> bool:
 
 # %% ../../nbs/17_clusters.ipynb #3e9e7f61
 def _continued(own: Labels, other: Labels, land: Landscape) -> Labels:
-    """A group, and the thin pieces nearby that lie in line with it."""
-    thin = [x for x in land.links if x.elongation > constants.ALIKE]
+    """A group, and the pieces that continue it, twice as long as wide."""
     near = [
         {x.low, x.high}
-        for x in thin
-        if x.separation < 2 * constants.TOUCHING
+        for x in land.links
+        if x.alignment > math.log(2)
+        and x.separation < 2 * constants.TOUCHING
     ]
     members = set(own.tolist())
     found = members.union(*(ends for ends in near if ends & members))
@@ -216,8 +215,6 @@ def is_bridge(
     smaller = land.sizes[[link.low, link.high]].min()
     # Log heights vary more in more columns.
     drop = (peak - land.heights[link.low]) / math.sqrt(max(land.dim / 2, 1))
-    if drop > constants.LEAST_DROP and is_tail(link, land):
-        return True
     is_unsure = smaller < constants.ROWS_FOR_HEIGHT * max(land.dim, 1)
     is_unsure |= link.separation > constants.OVERLAPPING
     shortfall = max(drop, is_unsure * math.log(size / smaller))
@@ -249,7 +246,6 @@ def flood(land: Landscape, demands: Demands) -> Groups:
         key=lambda x: x.depth - land.heights[x.low] - 2 * _slack(x),
     )
     walls = [[x.low, x.high] for x in links if is_wall(x)]
-    # Two parts of one patch may cross until they have grown.
     for link in 2 * links:
         pair = labels[[link.low, link.high]]
         if pair[0] == pair[1]:
@@ -283,22 +279,15 @@ def learned_demands(land: Landscape, groups: Groups) -> Demands:
     cuts = min(sum(len(x) == 2 for x in touching), len(labels) - joins - 1)
     log_odds = math.log(max(joins, 1) / math.sqrt(1 + cuts))
 
-    # In many columns the test is weak. So a table that is known not to be
-    # one cloud loses the benefit of that doubt.
-    large = np.bincount(labels, land.sizes) >= constants.LEAST_CLUSTER
-    is_known = land.dim > 2 and large.sum() > 1
-
     dips = sum(
         np.clip(x.evidence / constants.NATS_PER_DIP, 0, x.depth)
         for x in groups.joins
     )
     mean_dip = dips / (len(labels) + constants.SMOOTH_LINKS)
-    mean_dip -= constants.EVEN_DIP
     depth = constants.ABOVE_ROUGHNESS * math.log1p(joins) * mean_dip
     if land.flatness < constants.PLAINLY_FLAT:
         depth = 0
-    caution = 0 if is_known else constants.CAUTION
-    return Demands(log_odds, caution, max(depth, constants.LEAST_DEPTH))
+    return Demands(log_odds, max(depth, constants.LEAST_DEPTH))
 
 
 def group(land: Landscape) -> Groups:

@@ -203,7 +203,8 @@ def _link(
         views, prices = shapes.tilted(pair, rows[few], sides[few])
         link = link._replace(crack=crack(views, shares[few], prices))
     if link.separation < FAR_APART:
-        link = link._replace(elongation=shapes.elongation(pair))
+        elongation, alignment = shapes.elongations(pair).tolist()
+        link = link._replace(elongation=elongation, alignment=alignment)
     return link._replace(reach=shapes.reach(low, high))
 
 

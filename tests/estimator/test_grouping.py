@@ -8,6 +8,7 @@ from scipy import optimize, stats
 
 from npbook._support import constants
 from npbook.estimator.coding import Coding
+from npbook.estimator.ellipses import Ellipses
 from npbook.estimator.grouping import (
     Landscape,
     Link,
@@ -71,6 +72,36 @@ def test_flat_pieces_need_more_evidence():
     assert count_groups(level(links, 2, flatness=10)) == 1
 
 
+def test_strips_that_cross_join_once_one_has_grown():
+    def strips_cross(first, second):
+        return 3.0 * ({*first, *second} == {0, 1})
+
+    strips, beside = Link(0, 1, 0, 0, 1), Link(2, 1, 0, 0.1, 1.5)
+    for links, count in [([strips], 3), ([strips, beside], 1)]:
+        land = level(links, 3)._replace(crossing=strips_cross)
+        assert count_groups(land) == count
+
+
+@pytest.mark.parametrize("turn", [0, 0.5, 1, 1.5])
+def test_thin_ellipses_meet_end_to_end_at_any_bend(turn):
+    directions = np.array([[-1, 0], [np.cos(turn), np.sin(turn)]])
+    shapes = np.array([8 * np.outer(x, x) + np.eye(2) for x in directions])
+    # A third, huge and round, keeps the table's own shape from mattering.
+    shapes = np.append(shapes, [1e9 * np.eye(2)], axis=0)
+
+    def measured(means):
+        means = np.vstack([means, [0, 0]])
+        ellipses = Ellipses(None, np.ones(3), means, shapes, *3 * [None])
+        return ellipses.elongations(np.arange(2))
+
+    elongation, alignment = measured(6 * directions)
+    assert np.log(2) < elongation <= np.log(3) + 1e-6
+    # The gap leaves each long axis at half of the turn.
+    along = 1 + 8 * np.cos(turn / 2) ** 2
+    assert alignment == pytest.approx(np.log(along / (10 - along)) / 2)
+    assert measured([[0, 6], [0, 0]]).max() == 0
+
+
 def test_a_rough_shape_is_cut_only_at_a_deep_valley():
     dips = [(4, 0.8), (4, 0.8), (12, 1.2)] * 15
     links = [Link(k, k + 1, *dip, 2) for k, dip in enumerate(dips)]
@@ -89,7 +120,7 @@ def test_a_tail_is_low_and_holds_its_core():
 
 
 def test_a_shared_tail_joins_only_one_core():
-    links = [Link(0, k, 0, 0, 1.1, elongation=0.6, reach=2) for k in (1, 2)]
+    links = [Link(0, k, 0, 0, 1.1, reach=2) for k in (1, 2)]
     land = level(links, 3)._replace(heights=np.array([0, 1.3, 1.3]))
     assert count_groups(land) == 2
 
