@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FEW_ROWS', 'MOST_REPLICATES', 'TWIN_RATIO',
            'MOST_KAPPA', 'FAR', 'CLEAN_ROWS', 'BOX_TAIL', 'MUCH_NOISE', 'LEAST_NOISE_GAIN', 'MOST_NOISE_IN_CLUSTERS',
-           'NEGLIGIBLE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
+           'NEGLIGIBLE', 'SPARSE', 'LEAST_RISE', 'LEAST_RISE_PER_ROW', 'STEPS', 'STILL', 'NEIGHBOURS', 'ROWS_PER_SEED',
            'MOST_SEEDS', 'FIRST_ROWS', 'GROWTH', 'MOST_SEARCHED', 'MOST_DARING', 'MOST_FOR_STARTS', 'MOST_CORRELATED',
            'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CRACK_PER_ELONGATION', 'CURVE_SLACK',
            'MOST_ELONGATION', 'FAR_APART', 'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'MOST_SURVEYED', 'EMPTY_DEPTH',
@@ -54,6 +54,8 @@ MOST_NOISE_IN_CLUSTERS = 0.3
 # %% ../../nbs/library/support/constants.ipynb #a2a4d629
 # A share this many nats behind the best, about 1 in 8,000, is dropped.
 NEGLIGIBLE = 9.0
+# A pair on a shortlist costs about as much in a step as scoring this many.
+SPARSE = 15
 # Smaller rises of the bound, in all and for each row, are not pursued.
 LEAST_RISE = 0.05
 LEAST_RISE_PER_ROW = 2e-4

@@ -6,9 +6,7 @@
 __all__ = ['join_classes']
 
 # %% ../../nbs/library/estimator/classes.ipynb #0e3a429c
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -18,20 +16,23 @@ from npbook._support.constants import LEAST_OVERLAP, OVERLAP_RATIO
 # %% ../../nbs/library/estimator/classes.ipynb #a04e4929
 def _joins(
     labels: Labels, sizes: Array, shared: Mapping[tuple[int, int], float]
-) -> Iterator[tuple[float, Labels]]:
-    """The overlap of each join, and the labels after it."""
-    while True:
-        totals = np.bincount(labels, sizes)
-        between: Any = Counter()
-        for pair, amount in shared.items():
-            a, b = sorted(labels[list(pair)])
-            if a != b:
-                between[a, b] += amount / min(totals[a], totals[b])
-        if not between:
-            return
-        (((a, b), overlap),) = between.most_common(1)
-        labels = np.where(labels == b, a, labels)
-        yield overlap, labels
+) -> Iterator[tuple[float, int, int]]:
+    """The overlap of each join, and the labels of its two groups."""
+    ends = labels[np.array([*shared], dtype=np.int64).reshape(-1, 2)]
+    amounts, totals = (
+        np.array([*shared.values()]),
+        np.bincount(labels, sizes),
+    )
+    while (is_between := ends[:, 0] != ends[:, 1]).any():
+        keys = np.sort(ends[is_between]) @ [len(totals), 1]
+        keys, places = np.unique(keys, return_inverse=True)
+        amounts = np.bincount(places, amounts[is_between])
+        ends = np.column_stack(np.divmod(keys, len(totals)))
+        overlaps = amounts / totals[ends].min(axis=1)
+        a, b = ends[overlaps.argmax()]
+        yield overlaps.max(), a, b
+        ends[ends == b] = a
+        totals[a] += totals[b]
 
 # %% ../../nbs/library/estimator/classes.ipynb #ba636924
 def join_classes(
@@ -40,11 +41,12 @@ def join_classes(
     """Coarser labels; `shared` sums r_a r_b for pairs of neighbours."""
     joins = list(_joins(labels, sizes, shared))
     # The overlap of the last two groups; none, if they are not neighbours.
-    last = joins[-1][0] if joins and np.ptp(joins[-1][1]) == 0 else 0
+    is_complete = len(joins) == len(np.unique(labels)) - 1
+    last = joins[-1][0] if joins and is_complete else 0
     # At 1/2 two classes are one, so a share of that is always enough.
     needed = np.clip(OVERLAP_RATIO * last, LEAST_OVERLAP, 1 / OVERLAP_RATIO)
-    for overlap, joined in joins:
+    for overlap, a, b in joins:
         if overlap < needed:
             break
-        labels = joined
+        labels = np.where(labels == b, a, labels)
     return labels

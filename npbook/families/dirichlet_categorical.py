@@ -410,6 +410,14 @@ def _look_up(
         scores[p] = total
 
 # %% ../../nbs/library/families/dirichlet_categorical.ipynb #f9cd0486
+def _shifted(function: np.ufunc, alpha: Array, counts: Array) -> Array:
+    """function(alpha + counts). With many levels, most counts are 0."""
+    values = np.tile(function(alpha), (len(counts), 1))
+    seen = counts > 0
+    values[seen] = function((alpha + counts)[seen])
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class CategoricalExpectations:
     """Statistics "size" and "counts", with all columns' levels in a row."""
@@ -457,7 +465,8 @@ class CategoricalExpectations:
     def _column_scores(self, alpha: Array, counts: Array) -> Array:
         """The log marginal of each component in each column."""
         totals, seen = self._by_column(alpha), self._by_column(counts)
-        levels = self._by_column(gammaln(alpha + counts) - gammaln(alpha))
+        rise = _shifted(gammaln, alpha, counts) - gammaln(alpha)
+        levels = self._by_column(rise)
         scores: Array = levels - (gammaln(totals + seen) - gammaln(totals))
         return scores
 
@@ -472,10 +481,11 @@ class CategoricalExpectations:
         return np.split(weights, self.starts[1:-1], axis=1)
 
     def _scores(self, statistics: Statistics, log: np.ufunc) -> PairScore:
-        weights = self.alpha + statistics["counts"]
-        table = np.zeros((len(weights), len(self.alpha) + 1))
-        table[:, :-1] = log(weights)
-        table[:, :-1] -= self._by_level(log(self._by_column(weights)))
+        alpha, counts = self.alpha, statistics["counts"]
+        totals = self._by_column(alpha) + self._by_column(counts)
+        table = np.zeros((len(counts), len(alpha) + 1))
+        table[:, :-1] = _shifted(log, alpha, counts)
+        table[:, :-1] -= self._by_level(log(totals))
 
         def score(points: Array, pairs: Pairs) -> Array:
             scores = np.empty(len(pairs.rows))
@@ -502,9 +512,13 @@ class CategoricalExpectations:
         seen, overall = self._by_column(counts), counts.sum(axis=0) + _HALF
         shares = overall / self._by_level(self._by_column(overall))
 
+        # Only the levels that a component has seen add anything.
+        levels, held = np.nonzero(counts)[1], counts[counts != 0]
+
         def slope(strengths: Array) -> Array:
             alpha = shares * self._by_level(strengths)
-            rise = (digamma(alpha + counts) - digamma(alpha)).sum(axis=0)
+            each = digamma(alpha[levels] + held) - digamma(alpha)[levels]
+            rise = np.bincount(levels, each, len(alpha))
             fall = digamma(strengths + seen) - digamma(strengths)
             return np.asarray(
                 self._by_column(shares * rise) - fall.sum(axis=0)

@@ -345,13 +345,32 @@ def standardised(points: Array, centre: Array, widths: Array) -> Array:
 
 # %% ../../nbs/library/families/moments.ipynb #442aae40
 @kernel
+def _covariance_of_gaps(
+    precision: Array, missing: Labels, count: int, work: Array, out: Array
+) -> float:
+    """Invert Lambda_mm into `out`, and return log det Lambda_mm."""
+    block, root = work[0], work[1]
+    for a in range(count):
+        for b in range(a + 1):
+            block[a, b] = precision[missing[a], missing[b]]
+    log_det = invert_root(block, block[0, :0], root, count)
+    for a in range(count):
+        for b in range(a + 1):
+            total = 0.0
+            for t in range(a, count):
+                total += root[t, a] * root[t, b]
+            out[a, b] = out[b, a] = total
+    return log_det
+
+
+@kernel
 def fill_gaps(
     completed: Array,
     components: Labels,
     shares: Array,
     centres: Array,
     precisions: Array,
-    missing: Labels,
+    latest: tuple[Labels, Labels, Array],
     work: Array,
     num_gaps: Labels,
     log_dets: Array,
@@ -359,31 +378,39 @@ def fill_gaps(
 ) -> None:
     """Complete each row in place, and note its gaps and log det Lambda_mm.
 
-    Adds each share of the gaps' covariance to `scatters`.
+    Adds each share of the gaps' covariance to `scatters`. `latest` keeps,
+    for each component, its latest pair with gaps, their columns and their
+    covariance.
     """
-    block, root, pull = work[0], work[1], work[2, 0]
+    (pairs, missing, covariances), pull = latest, work[2, 0]
     for p in range(len(completed)):
-        k, count = components[p], 0
+        k, count, is_new = np.uint64(components[p]), 0, False
         for a in range(completed.shape[1]):
             if completed[p, a] != completed[p, a]:
-                completed[p, a], missing[count] = centres[k, a], a
+                is_new |= missing[k, count] != a
+                completed[p, a], missing[k, count] = centres[k, a], a
                 count += 1
+        num_gaps[p], log_dets[p] = count, 0.0
+        if count == 0:
+            continue
+        if is_new or num_gaps[pairs[k]] != count:
+            log_dets[p] = _covariance_of_gaps(
+                precisions[k], missing[k], count, work, covariances[k]
+            )
+        else:
+            log_dets[p] = log_dets[pairs[k]]
+        pairs[k] = p
         for a in range(count):
-            total = 0.0
+            at, total = np.uint64(missing[k, a]), 0.0
             for b in range(completed.shape[1]):
                 gap = completed[p, b] - centres[k, b]
-                total += precisions[k, missing[a], b] * gap
+                total += precisions[k, at, b] * gap
             pull[a] = total
-            for b in range(a + 1):
-                block[a, b] = precisions[k, missing[a], missing[b]]
-        num_gaps[p] = count
-        log_dets[p] = invert_root(block, pull[:0], root, count)
         for a in range(count):
+            at, total = np.uint64(missing[k, a]), 0.0
             for b in range(count):
-                covariance = 0.0
-                for t in range(max(a, b), count):
-                    covariance += root[t, a] * root[t, b]
-                completed[p, missing[a]] -= covariance * pull[b]
-                if shares[p] > 0:
-                    added = shares[p] * covariance
-                    scatters[k, missing[a], missing[b]] += added
+                total += covariances[k, a, b] * pull[b]
+            completed[p, at] -= total
+            for b in range(count if shares[p] > 0 else 0):
+                added = shares[p] * covariances[k, a, b]
+                scatters[k, at, np.uint64(missing[k, b])] += added

@@ -256,14 +256,18 @@ def _complete(
         np.empty(len(filled)),
         np.zeros(roots.shape),
     )
-    precisions, missing = roots.mT @ roots, np.arange(d)
+    latest = (
+        np.zeros(len(roots), dtype=np.int64),
+        np.full(centres.shape, -1),
+        np.empty(roots.shape),
+    )
     fill_gaps(
         filled,
         pairs.components,
         np.zeros(len(filled)) if shares is None else shares,
         centres,
-        precisions,
-        missing,
+        roots.mT @ roots,
+        latest,
         np.empty((3, d, d)),
         done.num_gaps,
         done.log_dets,

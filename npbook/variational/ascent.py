@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import betaln, digamma
 
@@ -21,6 +22,7 @@ from npbook._support.constants import (
     CLEAN_ROWS,
     LEAST_RISE,
     LEAST_RISE_PER_ROW,
+    SPARSE,
     STEPS,
     STILL,
 )
@@ -33,6 +35,7 @@ from npbook.families.expectations import (
 from npbook.variational.shares import (
     Shares,
     Shortlists,
+    handed_on,
     overlaps,
     share_out,
     shortlist,
@@ -180,6 +183,16 @@ class State:
         shape = len(self.task), len(self)
         return sparse.csr_array((values, pairs.components, starts), shape)
 
+    @property
+    def pairs_per_point(self) -> float:
+        """The mean length of the shortlists."""
+        return len(self.shares.values) / len(self.task)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether new shortlists would cost far more than a step."""
+        return len(self) > SPARSE * self.pairs_per_point
+
     def tally(self, pairs: Pairs, shares: Array, count: int) -> Statistics:
         """The statistics of new components that have these shares."""
         points = self.task.points
@@ -232,6 +245,11 @@ def share_and_tally(
     return State(task, family, shares, statistics)
 
 
+def _lists_of(state: State, alive: NDArray[np.bool_]) -> Shortlists | None:
+    own, none = np.arange(len(state)), np.full(len(state.task), -1)
+    return handed_on(state.shares, own, alive.astype(np.int64), none)
+
+
 def step(
     task: Task,
     family: Expectations,
@@ -243,7 +261,8 @@ def step(
     state = share_and_tally(task, family, statistics, noise, lists)
     in_use = state.sizes > 1e-9 * task.lightest
     if in_use.any() and not in_use.all():
-        return step(task, family, state.statistics[in_use], noise)
+        lists = _lists_of(state, in_use)
+        return step(task, family, state.statistics[in_use], noise, lists)
     return state
 
 
@@ -260,8 +279,12 @@ def settle(state: State, steps: int = STEPS, first: int = 0) -> State:
             family = learned(task, state.family, state.statistics)
             state = state.or_better(replace(state, family=family))
         alive = state.sizes >= min(task.lightest, state.sizes.max()) / 2
-        stale = not alive.all() or count % STEPS == STEPS - 1
-        lists = None if stale else state.shares.lists
+        is_due = count % STEPS == STEPS - 1
+        lists: Shortlists | None = state.shares.lists
+        if is_due and not (first and state.is_sparse):
+            lists = None
+        elif not alive.all():
+            lists = _lists_of(state, alive) if state.is_sparse else None
         before, statistics = state.bound, state.statistics[alive]
         state = state.or_better(
             step(task, state.family, statistics, state.noise, lists)

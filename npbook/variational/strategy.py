@@ -25,6 +25,7 @@ from npbook._support.constants import (
     MOST_SEEDS,
     NEIGHBOURS,
     ROWS_PER_SEED,
+    SPARSE,
     STEPS,
 )
 from npbook.families.expectations import Expectations, Pairs, Statistics
@@ -66,11 +67,9 @@ def prune(
 
 
 def _worth_another_round(state: State, before: float) -> bool:
-    # A round costs as much as there are pairs, and must earn as much.
-    crowding = len(state.shares.values) / len(state.task)
-    return (
-        state.bound - before > 1 + STEPS * state.task.tolerance * crowding
-    )
+    # The more that a round costs, the more it must earn.
+    cost = state.pairs_per_point + len(state) / SPARSE
+    return state.bound - before > 1 + STEPS * state.task.tolerance * cost
 
 
 def climb(state: State, rng: Generator) -> State:
@@ -81,6 +80,9 @@ def climb(state: State, rng: Generator) -> State:
             state = attempt(state, births(state, cut, rng))
         state = attempt(state, births_from_noise(state, rng), daring=True)
         state = prune(state, rng, patience=2)
+        if state.is_sparse:  # its lists were only handed on
+            known = state.family, state.statistics, state.noise
+            state = state.or_better(step(state.task, *known))
         if not _worth_another_round(state, before):
             return state
 
@@ -140,7 +142,13 @@ def _converted(state: State, family: Expectations) -> State:
     """The same shares, under another family."""
     task = replace(state.task, family=family)
     statistics = state.statistics_under(family, task.points)
-    return _start(task, statistics, state.noise)
+    if not state.is_sparse:
+        return _start(task, statistics, state.noise)
+    family = learned(task, family, statistics)
+    lists = state.shares.lists
+    return settle(
+        step(task, family, statistics, state.noise, lists), first=1
+    )
 
 
 def _most_seeds(task: Task) -> int:
@@ -194,7 +202,9 @@ def _seeds_by_patch(state: State, rng: Generator) -> int:
     Y = task.family.coordinates(task.points)
     squares = cdist(Y[[rng.integers(len(Y))]], Y, "sqeuclidean")[0]
     rows = np.sort(np.argpartition(squares, size)[:size])
-    if len(np.unique(squares[rows])) < size / 4:  # heaps of tied values
+    # Up close, rounded values and categories look like tiny clusters.
+    distinct = [len(np.unique(x)) for x in task.points[rows].T]
+    if np.median(distinct) < size / 4:
         return 0
     patch = replace(task.subset(rows), background=None)
     known = int(np.sum(np.bincount(state.leaders[rows]) > 2))

@@ -23,7 +23,12 @@ from npbook.variational.ascent import (
     settle,
     step,
 )
-from npbook.variational.shares import Shortlists, share_out
+from npbook.variational.shares import (
+    Shortlists,
+    handed_on,
+    offers,
+    share_out,
+)
 
 # %% ../../nbs/library/variational/trials.ipynb #27b2d6e8
 class Proposal(NamedTuple):
@@ -123,21 +128,13 @@ def _holdings(state: State, proposal: Proposal) -> _Holdings:
     )
 
 # %% ../../nbs/library/variational/trials.ipynb #e6433616
-def _offers(groups: Labels, counts: Labels) -> Shortlists:
-    lengths, firsts = counts[groups], counts.cumsum() - counts
-    starts = np.concatenate([[0], lengths.cumsum()])
-    rows = np.arange(len(groups)).repeat(lengths)
-    components = np.arange(len(rows)) + (firsts[groups] - starts[:-1])[rows]
-    return Shortlists(starts, Pairs(rows, components))
-
-
 def _trial(
     state: State, proposal: Proposal
 ) -> tuple[Statistics, Array, Array]:
     """The new components, and each group's change of noise and bound."""
     task, family, count = state.task, state.family, len(proposal.counts)
     held, new = _holdings(state, proposal), proposal.statistics
-    lists = _offers(held.groups, proposal.counts)
+    lists = offers(held.groups, proposal.counts)
     points = task.points.take(held.rows, axis=0)
     log_noise = task.log_noise[held.rows]
     rest, change = state.sizes.sum(), np.zeros(count)
@@ -169,6 +166,25 @@ def _trial(
     )
 
 # %% ../../nbs/library/variational/trials.ipynb #45a9719e
+def _lists_after(
+    state: State,
+    proposal: Proposal,
+    stays: NDArray[np.bool_],
+    joins: NDArray[np.bool_],
+) -> Shortlists | None:
+    """Shortlists for the components that stay, and then those that join."""
+    if not state.is_sparse:
+        return None
+    kept, firsts = stays.sum(), proposal.counts.cumsum() - proposal.counts
+    heirs = np.add.reduceat(joins.astype(np.int64), firsts)
+    return handed_on(
+        state.shares,
+        np.where(stays, stays.cumsum() - 1, kept + proposal.groups),
+        np.append(np.ones(kept, dtype=np.int64), heirs),
+        np.where(proposal.traders < 0, -1, kept + proposal.traders),
+    )
+
+
 def attempt(
     state: State, proposal: Proposal | None, daring: bool = False
 ) -> State:
@@ -187,7 +203,8 @@ def attempt(
             return state
         family = learned(state.task, state.family, statistics)
         noise = state.noise + change[chosen].sum()
-        return step(state.task, family, statistics, noise)
+        lists = _lists_after(state, proposal, stays, joins)
+        return step(state.task, family, statistics, noise, lists)
 
     chosen = gains > LEAST_RISE
     while chosen.any():

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from npbook._support.constants import NEGLIGIBLE
 from npbook.families.expectations import Pairs
 from npbook.families.normal_expectations import normals_for
 from npbook.variational.ascent import Task, share_and_tally
 from npbook.variational.proposals import merges
+from npbook.variational.shares import handed_on
 from npbook.variational.trials import _holdings
 
 ROWS, COUNT = 200, 12
@@ -55,3 +57,20 @@ def test_a_group_holds_its_shares_and_the_noise_that_it_trades(state):
     found[held.rows, held.groups] = held.weights
     # Each of a pair may leave out a crumb, of 0.003 of a weight below 2.
     assert np.allclose(found, expected, atol=0.013)
+
+
+def test_handed_on_lists_offer_the_heirs_of_what_a_point_held(state):
+    rng = np.random.default_rng(0)
+    groups, counts = rng.integers(5, size=COUNT), rng.integers(1, 4, 6)
+    extra = rng.integers(-1, 6, ROWS)
+    shares = state.matrix.toarray()
+    held = shares >= np.exp(-NEGLIGIBLE) * shares.sum(1, keepdims=True)
+    owners = np.arange(6).repeat(counts)
+    expected = held @ (groups[:, None] == owners) | (
+        extra[:, None] == owners
+    )
+
+    starts, pairs = handed_on(state.shares, groups, counts, extra)
+    assert np.array_equal(pairs, np.nonzero(expected))
+    assert np.array_equal(np.diff(starts), expected.sum(axis=1))
+    assert handed_on(state.shares, groups, 0 * counts, extra) is None
