@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from harness import Case, blobs, variational_mixture
+import numpy as np
+from harness import Case, blobs, by_size, variational_mixture
 
 import npbook as npb
 
@@ -38,6 +39,13 @@ def fit_case(
     )
 
 
+def skewed_cloud(is_ours: bool, n: int) -> Call:
+    X = np.random.default_rng(0).exponential(size=(n, 5))
+    if is_ours:
+        return partial(npb.DPMixture(random_state=0).fit, X)
+    return variational_mixture(X, n_components=30)
+
+
 def use(method: str, n: int, is_ours: bool) -> Call:
     X, _ = blobs(n + 2000, 4)
     if is_ours:
@@ -58,6 +66,14 @@ CASES = [
     fit_case(20_000, 3, gap=3.5),
     fit_case(10_000, 5, count=100),
     fit_case(5000, 40, count=6),
+    *by_size(
+        "DPMixture.fit",
+        "points, d = 5, one skewed cloud",
+        (1000, 10_000, 100_000),
+        partial(skewed_cloud, True),
+        "scikit-learn",
+        partial(skewed_cloud, False),
+    ),
     *(
         Case(
             f"DPMixture.{method}",

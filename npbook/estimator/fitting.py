@@ -26,6 +26,7 @@ from npbook.estimator.schema import Schema
 from npbook.estimator.table_family import TableFamily
 from npbook.estimator.table_model import TableModel
 from npbook.estimator.valleys import survey
+from npbook.estimator.wide import divided, principal_scores
 from npbook.families.expectations import Learnable
 from npbook.families.interface import Family
 from npbook.families.parameters import MAX_DIM
@@ -57,16 +58,6 @@ def schema_of(X: Any, kinds: Mapping[Any, str] | None) -> Schema:
     return schema
 
 # %% ../../nbs/library/estimator/fitting.ipynb #254fcf50
-def _grouped(
-    state: State, coding: Coding, values: Array, rng: Generator
-) -> tuple[Labels, Labels]:
-    """Each component's cluster, and pairs of a tail and a core on it."""
-    measurements = coding.measurements(values, fitting=True)
-    land, shared = survey(state, coding, measurements, rng)
-    labels = join_classes(group(land).labels, state.sizes, shared)
-    return labels, tails(land)
-
-
 def _without_strays(clusters: Labels, state: State) -> Labels:
     """-1 for a group with next to no rows that it wins from the noise."""
     task = state.task
@@ -224,16 +215,56 @@ def summarised(
     return Fit(schema, components, family, labels, *moments, description)
 
 # %% ../../nbs/library/estimator/fitting.ipynb #13f92398
+_NO_TAILS = np.zeros((0, 2), dtype=np.int64)
+_NO_TAILS.flags.writeable = False
+
+
 def _weighted(state: State, weights: Array) -> State:
     task = replace(state.task, weights=weights, learning=False)
     return settle(step(task, state.family, state.statistics, state.noise))
+
+
+def _grouped(
+    state: State, coding: Coding, measurements: Array, rng: Generator
+) -> tuple[Labels, Labels]:
+    """Each component's cluster, and pairs of a tail and a core on it."""
+    if len(state) == 1:
+        return np.zeros(1, dtype=np.int64), _NO_TAILS
+    land, shared = survey(state, coding, measurements, rng)
+    labels = join_classes(group(land).labels, state.sizes, shared)
+    return labels, tails(land)
+
+
+def _clustered(
+    state: State, coding: Coding, values: Array, settings: Settings
+) -> tuple[State, Labels, Labels]:
+    """The same, after the components of a wide table have been cut."""
+    measurements = coding.measurements(values, fitting=True)
+    scores = principal_scores(measurements)
+    if settings.grouped or scores.size:
+        found = _grouped(state, coding, measurements, settings.rng)
+    if scores.size:
+        schema, modes = (
+            schema_of(scores, None),
+            settings._replace(grouped=True),
+        )
+        labels = fit_table(
+            schema, schema.encode(scores), None, modes
+        ).labels
+        known = {*_without_strays(found[0], state)} - {-1}
+        if labels.max() + 1 > len(known):
+            state, clusters = divided(state, labels)
+            found = clusters, _NO_TAILS
+    if not settings.grouped:
+        found = np.arange(len(state)), _NO_TAILS
+    return state, *found
 
 
 def fit_table(
     schema: Schema, table: Array, weights: Array | None, settings: Settings
 ) -> Fit:
     """Fit a table that the schema has encoded."""
-    alpha, grouped, _, rng, tick = settings
+    alpha, _, _, rng, tick = settings
     filled = np.einsum("ij->i", ~np.isnan(table))  # `any`, but far faster
     values = table if filled.all() else table[filled]
 
@@ -248,13 +279,9 @@ def fit_table(
     if weights is not None:
         state = _weighted(state, weights[filled])
 
-    clusters, shared_tails = (
-        np.arange(len(state)),
-        np.zeros((0, 2), dtype=np.int64),
+    state, clusters, shared_tails = _clustered(
+        state, coding, values, settings
     )
-    if grouped and len(state) > 1:
-        clusters, shared_tails = _grouped(state, coding, values, rng)
-
     components = _components(
         state, model, values, background, clusters, shared_tails
     )

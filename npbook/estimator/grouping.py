@@ -259,7 +259,8 @@ def flood(land: Landscape, demands: Demands) -> Groups:
         land.links,
         key=lambda x: x.depth - land.heights[x.low] - 2 * _slack(x),
     )
-    walls, lines = _ends(filter(is_wall, links)), lined_up(land)
+    walls = _ends(x for x in links if is_wall(x) and demands.roughness < 1)
+    lines = lined_up(land)
     for link in 2 * links:
         pair = labels[[link.low, link.high]]
         if pair[0] == pair[1]:

@@ -81,7 +81,7 @@ _MONTH = re.compile(
     r"\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 )
 _PLAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y")
-_MONTHS = ("%b %Y", "%Y %m", "%m %Y")
+_MONTHS = ("%b %Y", "%Y %b", "%Y %m", "%m %Y")
 _LAYOUTS = {
     "day first": (*_PLAIN, *_MONTHS, "%d %m %Y", "%d %m %y"),
     "month first": (*_PLAIN, *_MONTHS, "%m %d %Y", "%m %d %y"),

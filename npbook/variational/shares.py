@@ -220,7 +220,8 @@ def handed_on(
     rows = np.append(rows[held], traders)
     entries = np.append(groups[components[held]], extra[traders])
     # This sorts the entries by point, and drops those that repeat.
-    table = sparse.csr_array((np.ones(len(rows)), (rows, entries)))
+    shape = len(extra), len(counts)
+    table = sparse.csr_array((np.ones(len(rows)), (rows, entries)), shape)
     ends, (_, heirs) = offers(table.indices, counts)
     starts = ends[table.indptr]
     lengths = np.diff(starts)

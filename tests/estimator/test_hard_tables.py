@@ -62,6 +62,24 @@ def test_one_cloud_is_one_cluster(rng, law, shape):
     assert fit(law.rvs(shape, random_state=rng)).n_clusters_ == 1
 
 
+@pytest.mark.parametrize(("n", "d"), [(60, 200), (150, 60)])
+def test_correlated_columns_hide_no_clusters_in_a_wide_table(rng, n, d):
+    X = rng.normal(size=(2 * n, 3)) @ rng.normal(0, 0.6, (3, d))
+    X += rng.normal(0, 0.7, X.shape)
+    truth = np.arange(2 * n) % 3
+    X += rng.normal(size=(3, d))[truth]
+    fitted, apart = fit(X[:n]), fit(X[:n], clusters="components")
+    assert adjusted_rand_score(truth, fitted.predict(X)) > 0.9
+    assert fitted.score(X) == apart.score(X)
+
+
+def test_a_wide_table_may_have_gaps_and_a_wild_value(rng):
+    truth = np.arange(90) % 2
+    X = rng.normal(size=(90, 40)) + 2 * rng.normal(size=(2, 40))[truth]
+    X[rng.random(X.shape) < 0.1], X[0, 0] = np.nan, 1e100
+    assert agreement(truth, X) > 0.9
+
+
 def test_a_narrow_component_inside_a_wide_one(rng):
     X = rng.normal(size=(2000, 2)) * np.repeat([0.5, 10], 1000)[:, None]
     fitted = fit(X)
