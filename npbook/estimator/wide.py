@@ -24,12 +24,21 @@ def principal_scores(measurements: Array) -> Array:
     n, d = measurements.shape
     if d * d <= n:
         return np.empty((n, 0))
+    # Copies of a row would make a direction of their own.
+    _, firsts, places = np.unique(
+        np.nan_to_num(measurements),
+        return_index=True,
+        return_inverse=True,
+        axis=0,
+    )
     with np.errstate(all="ignore"):  # A column that overflows says nothing.
-        Y = np.nan_to_num(StandardScaler().fit_transform(measurements))
-    most = min(math.isqrt(n), MOST_FOR_STARTS)
+        Y = np.nan_to_num(
+            StandardScaler().fit_transform(measurements[firsts])
+        )
+    most = min(math.isqrt(len(Y)), MOST_FOR_STARTS)
     scores, lengths, _ = randomized_svd(Y, most, n_iter=3, random_state=0)
-    count = np.sum(lengths > math.sqrt(n) + math.sqrt(d))
-    return np.asarray((scores * lengths)[:, :count])
+    count = np.sum(lengths > math.sqrt(len(Y)) + math.sqrt(d))
+    return np.asarray((scores * lengths)[places, :count])
 
 
 def divided(state: State, labels: Labels) -> tuple[State, Labels]:
