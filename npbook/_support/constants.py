@@ -10,8 +10,9 @@ __all__ = ['WILD', 'SPIKE', 'LEAST_MASS', 'RESOLUTION', 'NEARLY_DETERMINED', 'FE
            'TOUCHING', 'CAUTION', 'PER_FLATNESS', 'PER_ELONGATION', 'CRACK_PER_ELONGATION', 'CURVE_SLACK',
            'MOST_ELONGATION', 'FAR_APART', 'CHOSEN_ROWS', 'LEAST_IN_BIN', 'LEAST_DEPTH', 'MOST_SURVEYED', 'EMPTY_DEPTH',
            'ABOVE_ROUGHNESS', 'SMOOTH_LINKS', 'NATS_PER_DIP', 'PLAINLY_FLAT', 'CRACK_DENSITY', 'CRACK_TRIES',
-           'USUAL_TILT', 'OVERLAPPING', 'CROSSING', 'ALIKE', 'ROWS_FOR_HEIGHT', 'FRINGE', 'LEAST_DROP', 'TAIL_CHANCE',
-           'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER', 'LEAST_OVERLAP', 'OVERLAP_RATIO']
+           'USUAL_TILT', 'OVERLAPPING', 'MOST_FOR_WALLS', 'CROSSING', 'ALIKE', 'ROWS_FOR_HEIGHT', 'FRINGE',
+           'LEAST_DROP', 'TAIL_CHANCE', 'WING_CHANCE', 'LEAST_WING', 'LEAST_CLUSTER', 'CLASSES_DIFFER', 'LEAST_OVERLAP',
+           'OVERLAP_RATIO']
 
 # %% ../../nbs/library/support/constants.ipynb #4661d8c2
 # A value is wild beyond this many times the distance that holds nine
@@ -109,8 +110,8 @@ CHOSEN_ROWS = 2.0
 # Each bin of a valley expects at least this part of the smaller component,
 # so that one stray point cannot disprove it.
 LEAST_IN_BIN = 1 / 6_000
-# A valley is at least this deep in log density. With enough rows any
-# misfit would be significant.
+# A valley in the plane is at least this deep in log density. With enough
+# rows any misfit would be significant.
 LEAST_DEPTH = 0.15
 # So many rows of each component give such a valley about ten nats.
 MOST_SURVEYED = 5_000
@@ -134,6 +135,8 @@ USUAL_TILT = 0.5
 # Halves of an even slab have a separation of the root of 3. Components that
 # are closer overlap, and twice the usual evidence of a crack is a wall.
 OVERLAPPING = 1.7
+# Slabs and sheets with sharp edges are shapes of the plane and of space.
+MOST_FOR_WALLS = 3
 # Two lines that only meet at their ends have that separation too. Below
 # this one, they run through each other.
 CROSSING = 1.25

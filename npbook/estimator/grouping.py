@@ -124,6 +124,11 @@ class Landscape(NamedTuple):
     #: wider than the other in some direction.
     crossing: Callable[[Labels, Labels], float] = lambda first, second: 0.0
 
+    @property
+    def spread(self) -> float:
+        """How much more a log density varies than it does in the plane."""
+        return math.sqrt(max(self.dim / 2, 1))
+
     def drop(self, link: Link) -> float:
         """How much lower one end of the link is than the other."""
         return float(self.heights[link.high] - self.heights[link.low])
@@ -227,8 +232,7 @@ def is_bridge(
 ) -> bool:
     """Whether the link is too slight for groups with this peak and size."""
     smaller = land.sizes[[link.low, link.high]].min()
-    # Log heights vary more in more columns.
-    drop = (peak - land.heights[link.low]) / math.sqrt(max(land.dim / 2, 1))
+    drop = (peak - land.heights[link.low]) / land.spread
     is_unsure = smaller < constants.ROWS_FOR_HEIGHT * max(land.dim, 1)
     is_unsure |= link.separation > constants.OVERLAPPING
     shortfall = max(drop, is_unsure * math.log(size / smaller))
@@ -236,10 +240,14 @@ def is_bridge(
     return bool(shortfall > allowed)
 
 # %% ../../nbs/17_clusters.ipynb #fb853ba5
-def is_wall(link: Link) -> bool:
+def is_wall(link: Link, land: Landscape, demands: Demands) -> bool:
     """Whether a clear crack runs through components that overlap."""
-    is_clear = link.crack > 2 * math.log(constants.CRACK_TRIES)
-    return is_clear and link.separation < constants.OVERLAPPING
+    return (
+        link.crack > 2 * math.log(constants.CRACK_TRIES)
+        and link.separation < constants.OVERLAPPING
+        and land.dim <= constants.MOST_FOR_WALLS
+        and demands.roughness < 1
+    )
 
 
 class Groups(NamedTuple):
@@ -259,7 +267,7 @@ def flood(land: Landscape, demands: Demands) -> Groups:
         land.links,
         key=lambda x: x.depth - land.heights[x.low] - 2 * _slack(x),
     )
-    walls = _ends(x for x in links if is_wall(x) and demands.roughness < 1)
+    walls = _ends(x for x in links if is_wall(x, land, demands))
     lines = lined_up(land)
     for link in 2 * links:
         pair = labels[[link.low, link.high]]
@@ -302,7 +310,9 @@ def learned_demands(land: Landscape, groups: Groups) -> Demands:
     depth = constants.ABOVE_ROUGHNESS * math.log1p(joins) * mean_dip
     if land.flatness < constants.PLAINLY_FLAT:
         depth = 0
-    return Demands(log_odds, max(depth, constants.LEAST_DEPTH))
+    return Demands(
+        log_odds, max(depth, constants.LEAST_DEPTH * land.spread)
+    )
 
 
 def group(land: Landscape) -> Groups:
