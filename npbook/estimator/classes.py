@@ -19,10 +19,8 @@ def _joins(
 ) -> Iterator[tuple[float, int, int]]:
     """The overlap of each join, and the labels of its two groups."""
     ends = labels[np.array([*shared], dtype=np.int64).reshape(-1, 2)]
-    amounts, totals = (
-        np.array([*shared.values()]),
-        np.bincount(labels, sizes),
-    )
+    amounts = np.array([*shared.values()])
+    totals = np.bincount(labels, sizes)
     while (is_between := ends[:, 0] != ends[:, 1]).any():
         keys = np.sort(ends[is_between]) @ [len(totals), 1]
         keys, places = np.unique(keys, return_inverse=True)

@@ -238,19 +238,16 @@ def _grouped(
 def _clustered(
     state: State, coding: Coding, values: Array, settings: Settings
 ) -> tuple[State, Labels, Labels]:
-    """The same, after the components of a wide table have been cut."""
+    """The final components, each one's cluster, and the shared tails."""
     measurements = coding.measurements(values, fitting=True)
     scores = principal_scores(measurements)
     if settings.grouped or scores.size:
         found = _grouped(state, coding, measurements, settings.rng)
     if scores.size:
-        schema, modes = (
-            schema_of(scores, None),
-            settings._replace(grouped=True),
-        )
-        labels = fit_table(
-            schema, schema.encode(scores), None, modes
-        ).labels
+        schema = schema_of(scores, None)
+        table = schema.encode(scores)
+        modes = settings._replace(grouped=True)
+        labels = fit_table(schema, table, None, modes).labels
         known = {*_without_strays(found[0], state)} - {-1}
         if labels.max() + 1 > len(known):
             state, clusters = divided(state, labels)

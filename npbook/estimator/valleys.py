@@ -228,6 +228,7 @@ def survey(
     # In a smooth cloud most shares are slivers, which only cost time.
     columns.data *= columns.data > state.task.weights[columns.indices] / 100
     columns.eliminate_zeros()
+    held = np.diff(columns.indptr)
     products = (
         (columns.T / state.task.weights @ columns).todok()
         if len(coding.categories)
@@ -244,9 +245,7 @@ def survey(
         a, amounts > np.exp(-(TOUCHING**2) / 2), len(state)
     )
     for ends in _neighbours(state, a, b, aside):
-        if not np.diff(columns.indptr)[
-            ends
-        ].all():  # a speck that thinning emptied
+        if not held[ends].all():  # a speck that thinning emptied
             continue
         pair = ends[heights[ends].argsort()]
         rows, sides, shares, _ = sample = _sample(columns, state.task, pair)
